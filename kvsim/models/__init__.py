@@ -1,0 +1,1 @@
+"""Facts and formulas: GPUs, engine defaults, step cost and profiles."""

@@ -1,0 +1,126 @@
+"""What each engine makes of its flags: its defaults, and the settings that it would refuse."""
+
+from typing import NamedTuple
+
+from kvsim.models.gpus import Gpu
+from kvsim.scenario.errors import InputError
+from kvsim.scenario.types import SglangFlags, VllmFlags
+
+GIB = 1024
+
+
+class VllmSettings(NamedTuple):
+    kv_tokens: int
+    block_size: int
+    caching: bool
+    overlap: bool
+    max_num_seqs: int
+    max_num_batched_tokens: int
+    max_model_len: int
+    chunking: bool
+    chunk_cap: int
+    priority: bool
+    reserve_full_isl: bool
+    watermark_blocks: int
+
+
+class SglangSettings(NamedTuple):
+    kv_tokens: int
+    block_size: int
+    caching: bool
+    overlap: bool
+    max_running_requests: int
+    chunked_prefill_size: int  # 0 when chunking is off
+    max_prefill_tokens: int
+    context_length: int
+    lpm: bool
+    conservativeness: float
+    eviction_policy: str
+    mixed_chunk: bool
+
+
+def vllm_settings(
+    flags: VllmFlags, gpu: Gpu, kv_tokens: int, context_tokens: int | None, early: bool
+) -> VllmSettings:
+    """`early` selects the defaults of vLLM 0.10."""
+    block_size = flags.block_size or (16 if early else 64)
+    kv_tokens = _whole_blocks(kv_tokens, block_size)
+    length = flags.max_model_len or min(context_tokens or kv_tokens, kv_tokens)
+    if length > kv_tokens:
+        cause = f"{length:,} is more than the {kv_tokens:,} tokens of KV; vLLM would not start"
+        raise _bad_flag("max_model_len", cause)
+
+    if gpu.memory_mib >= 70 * GIB and not gpu.name.startswith("A100"):
+        budget, seqs = (16_384 if gpu.memory_mib >= 160 * GIB and not early else 8192), 1024
+    else:
+        budget, seqs = 2048, 256
+    seqs = flags.max_num_seqs or seqs
+    if not flags.enable_chunked_prefill:
+        budget = max(budget, length)
+    budget = flags.max_num_batched_tokens or min(budget, seqs * length)
+    if flags.max_num_seqs is None:
+        seqs = min(seqs, budget)
+    if budget < seqs:
+        cause = f"{seqs:,} is more than max_num_batched_tokens ({budget:,}); vLLM would not start"
+        raise _bad_flag("max_num_seqs", cause)
+    if budget < length and not flags.enable_chunked_prefill:
+        cause = f"must be at least max_model_len ({length:,}) when chunked prefill is off"
+        raise _bad_flag("max_num_batched_tokens", cause)
+
+    def on(flag: bool | None) -> bool:
+        return not early if flag is None else flag
+
+    return VllmSettings(
+        kv_tokens=kv_tokens,
+        block_size=block_size,
+        caching=flags.enable_prefix_caching,
+        overlap=on(flags.async_scheduling),
+        max_num_seqs=seqs,
+        max_num_batched_tokens=budget,
+        max_model_len=length,
+        chunking=flags.enable_chunked_prefill,
+        chunk_cap=flags.long_prefill_token_threshold if flags.enable_chunked_prefill else 0,
+        priority=flags.scheduling_policy == "priority",
+        reserve_full_isl=on(flags.scheduler_reserve_full_isl),
+        watermark_blocks=int(flags.watermark * (kv_tokens // block_size + 1)),  # + the null block
+    )
+
+
+def sglang_settings(
+    flags: SglangFlags, gpu: Gpu, kv_tokens: int, context_tokens: int | None
+) -> SglangSettings:
+    kv_tokens = _whole_blocks(kv_tokens, flags.page_size)
+    context = flags.context_length or context_tokens or kv_tokens
+    chunk = flags.chunked_prefill_size
+    if chunk is None:
+        tiers = ((160, 16_384), (60, 8192), (20, 4096), (0, 2048))
+        chunk = next(size for gib, size in tiers if gpu.memory_mib >= gib * GIB)
+    chunk = max(chunk, 0)
+    if chunk % flags.page_size:
+        cause = f"{chunk:,} is not a multiple of page_size; SGLang would not start"
+        raise _bad_flag("chunked_prefill_size", cause)
+    running = flags.max_running_requests or min(max(512 * kv_tokens // context, 2048), 4096)
+    return SglangSettings(
+        kv_tokens=kv_tokens,
+        block_size=flags.page_size,
+        caching=not flags.disable_radix_cache,
+        overlap=not flags.disable_overlap_schedule,
+        max_running_requests=max(1, min(running, kv_tokens // 2)),
+        chunked_prefill_size=chunk,
+        max_prefill_tokens=max(flags.max_prefill_tokens or 16_384, chunk),
+        context_length=min(context, kv_tokens),
+        lpm=flags.schedule_policy == "lpm" and not flags.disable_radix_cache,
+        conservativeness=flags.schedule_conservativeness,
+        eviction_policy=flags.radix_eviction_policy,
+        mixed_chunk=flags.enable_mixed_chunk and chunk > 0,
+    )
+
+
+def _whole_blocks(kv_tokens: int, block_size: int) -> int:
+    if kv_tokens < block_size:
+        raise InputError(f"is less than one block of {block_size:,}", key="engine.kv_tokens")
+    return kv_tokens // block_size * block_size
+
+
+def _bad_flag(name: str, cause: str) -> InputError:
+    return InputError(cause, key=f"engine.flags.{name}")

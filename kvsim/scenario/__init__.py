@@ -1,0 +1,1 @@
+"""The typed input, its loading, and the error type."""

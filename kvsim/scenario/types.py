@@ -1,0 +1,169 @@
+"""What a scenario can say. docs/scenario.md describes each key."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, field
+
+from kvsim.scenario.units import MAX_TOKENS
+
+Count = Annotated[int, Meta(ge=1, le=10**12)]
+Tokens = Annotated[int, Meta(ge=1, le=MAX_TOKENS)]
+TokensOrZero = Annotated[int, Meta(ge=0, le=MAX_TOKENS)]
+Seconds = Annotated[float, Meta(ge=0, le=1e9)]
+Positive = Annotated[float, Meta(gt=0, le=1e9)]
+Milliseconds = Annotated[float, Meta(ge=0, le=1e9)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+Pods = Annotated[int, Meta(ge=0)] | str
+
+
+class Section(Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class Chat(Section, frozen=True):
+    """Multi-turn chat. Lengths and think times are means."""
+
+    kind: Literal["chat"] = "chat"
+    duration_s: Positive = 3600
+    requests_per_s: Positive = 5
+    turns: Annotated[float, Meta(ge=1, le=1000)] = 6
+    think_s: Positive = 40
+    system_prompts: Count = 4
+    system_tokens: TokensOrZero = 1000
+    user_tokens: Tokens = 300
+    output_tokens: Tokens = 250
+    length_cv: Annotated[float, Meta(ge=0, le=10)] = 0.8
+
+
+class Workload(Section, frozen=True):
+    trace: str | None = None
+    generate: Chat | None = None
+    block_size: Tokens | None = None
+    time_unit: Literal["s", "ms", "us", "ns"] | None = None
+    arrivals: Literal["auto", "exact", "spread"] = "auto"
+    reuse_outputs: bool | None = None
+    max_tokens: Tokens | Literal["exact"] | None = None
+    ignore_eos: bool = False
+
+    def __post_init__(self) -> None:
+        if (self.trace is None) == (self.generate is None):
+            raise ValueError("give either 'trace' or 'generate'")
+
+
+class Cost(Section, frozen=True):
+    """The time of one step, as a sum of these terms."""
+
+    step_ms: Milliseconds = 0
+    per_token_ms: Milliseconds = 0
+    per_decode_token_ms: Milliseconds | None = None
+    per_context_token_ms: Milliseconds = 0
+    per_attention_pair_ms: Milliseconds = 0
+    all_experts_ms: Milliseconds = 0
+    experts_per_token_share: Share = 1
+    launch_floor_ms: Milliseconds = 0
+    graph_tokens: TokensOrZero = 0
+
+
+class VllmFlags(Section, frozen=True):
+    tensor_parallel_size: Count | None = None
+    block_size: Tokens | None = None
+    max_num_seqs: Count | None = None
+    max_num_batched_tokens: Count | None = None
+    max_model_len: Count | None = None
+    enable_prefix_caching: bool = True
+    enable_chunked_prefill: bool = True
+    scheduling_policy: Literal["fcfs", "priority"] = "fcfs"
+    async_scheduling: bool | None = None
+    scheduler_reserve_full_isl: bool | None = None
+    watermark: Annotated[float, Meta(ge=0, lt=1)] = 0
+    long_prefill_token_threshold: TokensOrZero = 0
+
+
+class SglangFlags(Section, frozen=True):
+    tp_size: Count | None = None
+    tensor_parallel_size: Count | None = None
+    page_size: Tokens = 1
+    max_running_requests: Count | None = None
+    chunked_prefill_size: Annotated[int, Meta(ge=-1, le=10**12)] | None = None
+    max_prefill_tokens: Count | None = None
+    context_length: Count | None = None
+    schedule_policy: Literal["fcfs", "lpm"] = "fcfs"
+    schedule_conservativeness: Annotated[float, Meta(ge=0, le=1000)] = 1
+    radix_eviction_policy: Literal["lru", "lfu", "fifo", "mru", "filo", "slru", "priority"] = "lru"
+    enable_mixed_chunk: bool = False
+    disable_radix_cache: bool = False
+    disable_overlap_schedule: bool = False
+
+
+class Engine(Section, frozen=True, tag_field="kind"):
+    version: str | None = None
+    model: str | None = None
+    gpu: str | None = None
+    kv_tokens: Count | None = None
+    profile: str | None = None
+    cost: Cost | None = None
+
+    def __post_init__(self) -> None:
+        if self.profile is not None and self.cost is not None:
+            raise ValueError("give either 'profile' or 'cost', not both")
+
+
+class Vllm(Engine, frozen=True, tag="vllm"):
+    flags: VllmFlags = field(default_factory=VllmFlags)
+
+
+class Sglang(Engine, frozen=True, tag="sglang"):
+    flags: SglangFlags = field(default_factory=SglangFlags)
+
+
+class Fleet(Section, frozen=True):
+    replicas: Annotated[int, Meta(ge=1, le=10_000)] = 1
+    router: str = "round-robin"
+    startup_s: Seconds = 120
+
+
+class Rollout(Section, frozen=True):
+    """A rolling restart, with the defaults of a Kubernetes Deployment."""
+
+    max_surge: Pods = "25%"
+    max_unavailable: Pods = "25%"
+    drain_s: Seconds = 0
+
+
+class Flush(Section, frozen=True):
+    replica: Annotated[int, Meta(ge=0)] | None = None
+
+
+class Change(Section, frozen=True):
+    at_s: Seconds
+    rollout: Rollout | None = None
+    flush: Flush | None = None
+
+    def __post_init__(self) -> None:
+        if (self.rollout is None) == (self.flush is None):
+            raise ValueError("give either 'rollout' or 'flush'; write {} for its defaults")
+
+
+class Slo(Section, frozen=True):
+    ttft_p50_ms: Positive | None = None
+    ttft_p90_ms: Positive | None = None
+    ttft_p95_ms: Positive | None = None
+    ttft_p99_ms: Positive | None = None
+    tpot_p50_ms: Positive | None = None
+    tpot_p90_ms: Positive | None = None
+    tpot_p95_ms: Positive | None = None
+    tpot_p99_ms: Positive | None = None
+    e2e_p50_ms: Positive | None = None
+    e2e_p90_ms: Positive | None = None
+    e2e_p95_ms: Positive | None = None
+    e2e_p99_ms: Positive | None = None
+    window_s: Annotated[float, Meta(ge=0.001, le=1e9)] | None = None
+
+
+class Scenario(Section, frozen=True):
+    workload: Workload
+    engine: Vllm | Sglang
+    fleet: Fleet = field(default_factory=Fleet)
+    changes: tuple[Change, ...] = ()
+    slo: Slo = field(default_factory=Slo)
+    seed: int = 0

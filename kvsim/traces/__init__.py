@@ -1,0 +1,1 @@
+"""Files and generators become a Trace: requests and one prefix tree."""

@@ -1,0 +1,32 @@
+"""The traffic that a simulation replays."""
+
+from __future__ import annotations
+
+from kvsim.traces.tree import Chain, Forks, build_chains
+
+
+class Request:
+    """One row of a trace."""
+
+    def __init__(self, index: int, arrival_ps: int, input_tokens: int, output_tokens: int) -> None:
+        self.index = index
+        self.arrival_ps = arrival_ps
+        self.input_tokens = input_tokens
+        self.output_tokens = output_tokens
+        self.max_tokens = 0  # the client's limit; 0 for none
+        self.priority = 0
+        self.salt = 0  # numbered from 1; 0 for none
+        self.session = -1  # numbered from 0
+        self.replica = -1  # where it was served, if the trace says
+
+
+class Trace:
+    """Requests in arrival order. `chains[i]` is the path of request i's prompt and answer."""
+
+    def __init__(self, requests: list[Request], forks: Forks) -> None:
+        self.requests = requests
+        lengths = [request.input_tokens + request.output_tokens for request in requests]
+        self.chains: list[Chain] = build_chains(forks, lengths)
+        self.origin_ps = 0  # the trace's own clock at simulated time 0
+        self.has_sessions = True  # False where they were inferred
+        self.notes: list[str] = []

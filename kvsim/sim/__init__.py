@@ -1,0 +1,1 @@
+"""The simulation: caches, engines, the fleet and its results."""

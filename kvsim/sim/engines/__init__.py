@@ -1,0 +1,1 @@
+"""The vLLM and SGLang schedulers."""

@@ -1,0 +1,276 @@
+"""One engine process: the loop that vLLM and SGLang share, and its leaps.
+
+Each pass chooses a step and then waits for a result. With overlap, the result is that of the step
+before, so one step is always queued behind the one that runs. A replica is lazy: nothing happens
+until it is advanced, and every method that takes a time advances it there first.
+
+At equal times, a step's result comes first, then submissions, cancellations and flushes in the
+order of their calls, and then the pass that chooses the next step.
+"""
+
+from typing import NamedTuple
+
+from kvsim.models.cost import StepCost
+from kvsim.scenario.units import NEVER
+from kvsim.sim.attempt import COMPLETED, PENDING, REJECTED, Attempt
+from kvsim.sim.cache.base import Cache
+from kvsim.sim.cache.log import FLUSHED
+from kvsim.sim.engines.decoders import Decoders, Leap
+from kvsim.sim.engines.sequence import FINISHED, Sequence, Step
+from kvsim.sim.results.gaps import Gaps
+
+
+class Gauges(NamedTuple):
+    running: int
+    waiting: int
+    held_tokens: int
+
+
+class Replica:
+    def __init__(
+        self, number: int, cache: Cache, cost: StepCost, gaps: Gaps, overlap: bool, leaps: bool
+    ) -> None:
+        self.number = number
+        self.caches = [cache]  # one for each group of layers
+        self.log = cache.log
+        self.poll_ps = 0  # how often a router or autoscaler reads the gauges; 0 for never
+        self.cost = cost
+        self.gaps = gaps
+        self.overlap = overlap
+        self.leaps = leaps
+        self.decoders = Decoders(cache.block_size)
+        self.clock_ps = 0
+        self.pending: Step | None = None  # with overlap, the step that the last pass launched
+        self.decoded_ps = 0  # when the last decode step that was handled ended
+        self.decoded_tick = 0
+        self._awaited: Step | None = None
+        self._steps = (Step(), Step())
+        self._gpu_free_ps = 0
+        self._idle = True
+        self._leap = Leap(self.decoders, cost)
+        self._live: dict[Attempt, Sequence] = {}
+        self._cancelled: list[Sequence] = []
+        self._submitted = 0
+        self._wake_ps = -1  # what wake() last said, until something changes
+        self._polled_ps = 0
+        self._polled = Gauges(0, 0, 0)
+
+    def submit(self, attempt: Attempt, now_ps: int) -> None:
+        attempt.replica = self.number
+        limit = min(attempt.max_tokens, self.most_output(attempt.request.input_tokens))
+        if limit < 1:
+            attempt.end(REJECTED, now_ps)
+            return
+        self.advance(now_ps)
+        if self._idle:
+            self._idle = False
+            self.clock_ps = now_ps
+        sequence = self._live[attempt] = Sequence(attempt, self._submitted, limit)
+        self._submitted += 1
+        self.enqueue(sequence)
+
+    def cancel(self, attempt: Attempt, now_ps: int, outcome: int) -> None:
+        """End an attempt in any state. The engine notices when the running step has ended."""
+        self.advance(now_ps)
+        if attempt in self._live:
+            attempt.end(outcome, now_ps)
+            self._cancelled.append(self._live.pop(attempt))
+
+    def cancel_all(self, now_ps: int, outcome: int) -> None:
+        for attempt in list(self._live):
+            self.cancel(attempt, now_ps, outcome)
+
+    def flush(self, now_ps: int, idle_for_ps: int = 0) -> None:
+        """Drop the cached KV that no request has used for a while."""
+        self.advance(now_ps)
+        for cache in self.caches:
+            cache.drop(now_ps - idle_for_ps, FLUSHED)
+        self.log.date(now_ps)
+        self.unsettle()
+
+    def advance(self, until_ps: int) -> None:
+        """Make the passes that begin before a time, and handle the steps that end by it."""
+        self._wake_ps = -1
+        if self.poll_ps and until_ps - self._polled_ps >= self.poll_ps:
+            self._polled_ps = until_ps - until_ps % self.poll_ps
+            self._run(self._polled_ps)
+            self._polled = self.gauges()
+        self._run(until_ps)
+
+    def wake(self) -> int:
+        """No first token or finish comes before this time, unless the replica is given work."""
+        awaited, pending = self._awaited, self.pending
+        if awaited is None:
+            return NEVER if self._idle else self.clock_ps + 1
+        if self._cancelled or not awaited.is_plain() or not self._may_leap(pending):
+            return awaited.end_ps
+        self._leap.plan(self.free_blocks())
+        return self._gpu_free_ps + self._leap.duration_ps(self._leap.steps)
+
+    def in_flight(self, now_ps: int) -> int:
+        """The attempts that are waiting or running, as a router would count them."""
+        if self._wake_ps <= now_ps:
+            self.advance(now_ps)
+            self._wake_ps = self.wake()
+        return len(self._live)
+
+    def polled(self, now_ps: int) -> Gauges:
+        """The gauges as they stood at the last multiple of `poll_ps`."""
+        self.advance(now_ps)
+        return self._polled
+
+    # What each engine adds.
+
+    def most_output(self, prompt_tokens: int) -> int:
+        """How many tokens the engine lets a prompt generate; below 1 if it refuses it."""
+        raise NotImplementedError
+
+    def enqueue(self, sequence: Sequence) -> None:
+        raise NotImplementedError
+
+    def schedule(self, step: Step) -> int:
+        """Choose a step and allocate for it. Returns its duration, or 0 if nothing can run."""
+        raise NotImplementedError
+
+    def handle(self, step: Step) -> None:
+        """Give out the tokens of a step that has ended, beyond those that are only counted."""
+        raise NotImplementedError
+
+    def abort(self, sequence: Sequence) -> None:
+        """Take an unfinished sequence out of the engine, between two passes."""
+        raise NotImplementedError
+
+    def is_steady(self) -> bool:
+        """Whether passes will only decode, until a request finishes or memory runs out."""
+        raise NotImplementedError
+
+    def free_blocks(self) -> int:
+        """What decoding can take, evictions included."""
+        raise NotImplementedError
+
+    def allocate_decode(self, steps: int) -> None:
+        """Do to the engine's state what that many steady passes would."""
+        raise NotImplementedError
+
+    def gauges(self) -> Gauges:
+        raise NotImplementedError
+
+    def unsettle(self) -> None:
+        """The cache was changed from outside."""
+
+    def rest(self) -> None:
+        """A pass found nothing to do."""
+
+    # What each engine calls.
+
+    def note_admission(self, sequence: Sequence) -> None:
+        attempt = sequence.attempt
+        if attempt.scheduled_ps < 0:
+            attempt.scheduled_ps = self.clock_ps
+            attempt.cached_tokens = sequence.hit
+            self.log.admitted(attempt)
+
+    def deliver(self, sequence: Sequence) -> None:
+        """Give one token to a sequence outside the Decoders' count."""
+        if sequence.generated:
+            self.gaps.add(self.clock_ps - sequence.token_ps, 1)
+        elif sequence.attempt.outcome == PENDING:
+            sequence.attempt.first_token_ps = self.clock_ps
+        sequence.token_ps = self.clock_ps
+        sequence.generated += 1
+
+    def end(self, sequence: Sequence, outcome: int = COMPLETED) -> None:
+        sequence.state = FINISHED
+        attempt = sequence.attempt
+        attempt.output_tokens = sequence.generated
+        if attempt.outcome == PENDING:
+            attempt.end(outcome, self.clock_ps)
+            del self._live[attempt]
+
+    def _run(self, until_ps: int) -> None:
+        while not self._idle:
+            awaited = self._awaited
+            if awaited is not None:
+                if awaited.end_ps > until_ps:
+                    return
+                self._complete(awaited)
+            if self.clock_ps >= until_ps:
+                return
+            if self._cancelled:
+                self._abort_cancelled()
+            if self._may_leap(self.pending):
+                self._take_leap(until_ps)
+                if self.clock_ps >= until_ps:
+                    return
+            self._pass()
+
+    def _pass(self) -> None:
+        previous = self.pending
+        step = self._steps[1] if previous is self._steps[0] else self._steps[0]
+        step.clear()
+        duration_ps = self.schedule(step)
+        self.log.date(self.clock_ps)
+        launched = None
+        if duration_ps:
+            self._gpu_free_ps = step.end_ps = max(self._gpu_free_ps, self.clock_ps) + duration_ps
+            launched = step
+        elif previous is None and not self._live:
+            self._idle = True
+            self.rest()
+        if self.overlap:
+            self._awaited, self.pending = previous, launched
+        else:
+            self._awaited = launched
+
+    def _complete(self, step: Step) -> None:
+        self._awaited = None
+        self.clock_ps = step.end_ps
+        if step.decoders:
+            self.gaps.add(step.end_ps - self.decoded_ps, step.decoders)
+        if step.tick:
+            self.decoded_ps, self.decoded_tick = step.end_ps, step.tick
+        if not step.is_plain():
+            self.handle(step)
+            self.log.date(self.clock_ps)
+
+    def _abort_cancelled(self) -> None:
+        for sequence in self._cancelled:
+            if sequence.state != FINISHED:
+                self.abort(sequence)
+                self.end(sequence)
+        self._cancelled.clear()
+
+    def _may_leap(self, pending: Step | None) -> bool:
+        if not self.leaps or self.decoders.count == 0:
+            return False
+        if self.overlap and (pending is None or not pending.tick or not pending.is_plain()):
+            return False
+        return self.is_steady()
+
+    def _take_leap(self, until_ps: int) -> None:
+        """Make as many steady passes as have their result by a time."""
+        leap, pending, count = self._leap, self.pending, self.decoders.count
+        start_ps = self.clock_ps if pending is None else pending.end_ps
+        if start_ps > until_ps or self.decoders.steps_before_a_finish() == 0:
+            return
+        leap.plan(self.free_blocks())
+        ended = steps = leap.steps_within(until_ps - start_ps)
+        if pending is not None:  # each pass handles the step before the one that it launches
+            steps = min(leap.steps, ended + 1)
+            ended = steps - 1
+        if steps == 0:
+            return
+        self.allocate_decode(steps)
+        self.decoders.tick += steps
+        self._gpu_free_ps = start_ps + leap.duration_ps(steps)
+        if pending is None:
+            self.gaps.add(start_ps + leap.first_ps - self.decoded_ps, count)
+            self.gaps.add_leap(
+                leap.first_ps + leap.increment_ps, leap.increment_ps, ended - 1, count
+            )
+        else:
+            self.gaps.add(start_ps - self.decoded_ps, count)
+            self.gaps.add_leap(leap.first_ps, leap.increment_ps, ended, count)
+            pending.end_ps, pending.tick = self._gpu_free_ps, self.decoders.tick
+        self.clock_ps = self.decoded_ps = start_ps + leap.duration_ps(ended)
+        self.decoded_tick = self.decoders.tick - (steps - ended)

@@ -1,0 +1,1 @@
+"""Arrivals, routing and the lives of replicas, on SimPy."""

@@ -1,0 +1,1 @@
+"""Per-request records become metrics, miss causes and SLO verdicts."""

@@ -1,0 +1,71 @@
+"""Counts and latency samples of a set of attempts."""
+
+from typing import Final
+
+from kvsim.sim.attempt import COMPLETED, OUTCOMES, Attempt
+
+_PS_PER_MS: Final = 1e9
+
+
+class Tally:
+    """Hits count each admitted request once. Latencies are of completed requests, and sorted."""
+
+    def __init__(self, attempts: list[Attempt]) -> None:
+        self.requests = len(attempts)
+        self.outcomes = [0] * len(OUTCOMES)
+        self.admitted = 0
+        self.hit_requests = 0
+        self.input_tokens = 0
+        self.cached_tokens = 0
+        self.output_tokens = 0
+        self.cut_short = 0
+        self.preemptions = 0
+        self.end_ps = 0
+        self.ttft_ms: list[float] = []
+        self.tpot_ms: list[float] = []
+        self.e2e_ms: list[float] = []
+        self.queue_ms: list[float] = []
+        self.prefill_ms: list[float] = []
+        for attempt in attempts:
+            self._add(attempt)
+        for samples in (self.ttft_ms, self.tpot_ms, self.e2e_ms, self.queue_ms, self.prefill_ms):
+            samples.sort()
+
+    def failed(self) -> int:
+        return self.requests - self.outcomes[COMPLETED]
+
+    def token_hit_rate(self) -> float | None:
+        return self.cached_tokens / self.input_tokens if self.admitted else None
+
+    def _add(self, attempt: Attempt) -> None:
+        self.outcomes[attempt.outcome] += 1
+        self.preemptions += attempt.preemptions
+        self.end_ps = max(self.end_ps, attempt.finished_ps)
+        if attempt.scheduled_ps >= 0:
+            self.admitted += 1
+            self.hit_requests += attempt.cached_tokens > 0
+            self.input_tokens += attempt.request.input_tokens
+            self.cached_tokens += attempt.cached_tokens
+        if attempt.outcome != COMPLETED:
+            return
+        self.output_tokens += attempt.output_tokens
+        self.cut_short += attempt.output_tokens < attempt.request.output_tokens
+        self.ttft_ms.append(_ms(attempt.arrival_ps, attempt.first_token_ps))
+        self.e2e_ms.append(_ms(attempt.arrival_ps, attempt.finished_ps))
+        self.queue_ms.append(_ms(attempt.arrival_ps, attempt.scheduled_ps))
+        self.prefill_ms.append(_ms(attempt.scheduled_ps, attempt.first_token_ps))
+        if attempt.output_tokens > 1:
+            decode_ms = _ms(attempt.first_token_ps, attempt.finished_ps)
+            self.tpot_ms.append(decode_ms / (attempt.output_tokens - 1))
+
+
+def by_window(attempts: list[Attempt], window_ps: int) -> dict[int, Tally]:
+    """A tally for each window in which requests arrived, by the window's number."""
+    windows: dict[int, list[Attempt]] = {}
+    for attempt in attempts:
+        windows.setdefault(attempt.arrival_ps // window_ps, []).append(attempt)
+    return {number: Tally(members) for number, members in windows.items()}
+
+
+def _ms(start_ps: int, end_ps: int) -> float:
+    return float(end_ps - start_ps) / _PS_PER_MS

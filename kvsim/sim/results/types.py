@@ -1,0 +1,66 @@
+"""The summary of a run, as `--json` prints it. docs/results.md defines each field."""
+
+from msgspec import Struct
+
+
+class Outcomes(Struct, frozen=True):
+    completed: int
+    aborted: int
+    rejected: int
+    timed_out: int
+
+
+class Latency(Struct, frozen=True):
+    """Milliseconds; None without samples. `too_few_samples` names percentiles not to rely on."""
+
+    count: int
+    mean: float | None
+    p50: float | None
+    p90: float | None
+    p95: float | None
+    p99: float | None
+    too_few_samples: list[str]
+
+
+class SloCheck(Struct, frozen=True):
+    """`value_ms` is None where the percentile falls on a failed request, or has no samples."""
+
+    name: str
+    limit_ms: float
+    value_ms: float | None
+    met: bool
+    window_start_s: float | None
+
+
+class Setup(Struct, frozen=True):
+    engine: str
+    description: str
+    kv_tokens: int
+    block_size: int
+    replicas: int
+    router: str
+
+
+class Summary(Struct, frozen=True):
+    format: int
+    setup: Setup
+    requests: int
+    outcomes: Outcomes
+    duration_s: float
+    input_tokens: int
+    cached_tokens: int
+    token_hit_rate: float | None
+    request_hit_rate: float | None
+    rejected_share: float
+    miss_tokens: dict[str, int]
+    preemptions: int
+    output_tokens_per_s: float
+    ttft_ms: Latency
+    tpot_ms: Latency
+    itl_ms: Latency
+    e2e_ms: Latency
+    queue_ms: Latency
+    prefill_ms: Latency
+    slo: list[SloCheck]
+    slo_met: bool | None
+    notes: list[str]

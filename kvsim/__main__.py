@@ -1,0 +1,3 @@
+from kvsim.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Results become tables, plots and files."""

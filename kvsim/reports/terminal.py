@@ -1,0 +1,35 @@
+"""The summary as tables in a terminal."""
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from kvsim.reports import wording
+from kvsim.sim.results.types import Summary
+
+
+def print_summary(summary: Summary) -> None:
+    console = Console(markup=False, highlight=False, emoji=False)
+    console.print(*wording.headline(summary), sep="\n", end="\n\n", style="bold")
+    console.print(_pairs(wording.facts(summary)))
+    for header, rows, footnote in wording.tables(summary):
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
+        for index, title in enumerate(header):
+            # A figure that does not fit is folded: a cut one would read as another number.
+            table.add_column(title, justify="right" if index else "left", overflow="fold")
+        for row in rows:
+            table.add_row(*row, style="red" if "MISSED" in row else None)
+        console.print("", table)
+        if footnote:
+            console.print(footnote, style="dim")
+    if summary.notes:
+        console.print("", _pairs([("Note", note) for note in summary.notes]))
+
+
+def _pairs(pairs: list[tuple[str, str]]) -> Table:
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(style="bold")
+    grid.add_column(overflow="fold")
+    for pair in pairs:
+        grid.add_row(*pair)
+    return grid

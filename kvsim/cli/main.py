@@ -7,9 +7,7 @@ from typing import Annotated
 import typer
 
 import kvsim
-
-SLO_MISSED = 1
-BAD_INPUT = 2
+from kvsim.cli.common import GATE_FAILED, Json, exit_on_bad_input, print_json
 
 app = typer.Typer(
     add_completion=False,
@@ -23,7 +21,6 @@ Set = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Override a key: --set fleet.replicas=4."),
 ]
-Json = Annotated[bool, typer.Option("--json", help="Print the summary as JSON, and nothing else.")]
 Requests = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Write a row per request (.csv, .parquet).")
 ]
@@ -71,24 +68,19 @@ def run(
         (plot, files.PLOT_SUFFIXES, files.save_plot),
         (report, files.REPORT_SUFFIXES, files.save_report),
     )
-    progress = ProgressLine()
-    try:
+    with exit_on_bad_input():
         for path, suffixes, _ in outputs:
             if path:
                 files.check_destination(path, suffixes)
-        result = kvsim.run(scenario, overrides or (), progress=progress)
-        progress.clear()
+        with ProgressLine() as progress:
+            result = kvsim.run(scenario, overrides or (), progress=progress)
         _print(result.summary, json)
         for path, _, save in outputs:
             if path:
                 save(result, path)
                 typer.echo(f"Wrote {path}", err=True)
-    except kvsim.InputError as error:
-        progress.clear()
-        typer.echo(f"error: {error}", err=True)
-        raise typer.Exit(BAD_INPUT) from None
     if result.summary.slo_met is False:
-        raise typer.Exit(SLO_MISSED)
+        raise typer.Exit(GATE_FAILED)
 
 
 @app.command()
@@ -112,9 +104,7 @@ def demo(
 
 def _print(summary: "kvsim.Summary", as_json: bool) -> None:
     if as_json:
-        import msgspec
-
-        typer.echo(msgspec.json.format(msgspec.json.encode(summary)))
+        print_json(summary)
     else:
         from kvsim.reports.terminal import print_summary
 

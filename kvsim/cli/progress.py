@@ -23,6 +23,9 @@ class ProgressLine:
         else:
             print(text, file=sys.stderr)
 
-    def clear(self) -> None:
+    def __enter__(self) -> "ProgressLine":
+        return self
+
+    def __exit__(self, *_: object) -> None:
         if self._width:
             print(" " * self._width, end="\r", file=sys.stderr, flush=True)

@@ -5,7 +5,8 @@ from typing import Literal
 
 from kvsim.scenario.document import Document
 from kvsim.scenario.errors import InputError
-from kvsim.scenario.types import Cost, Count, Section
+from kvsim.scenario.fields import Count, Section
+from kvsim.scenario.types import Cost
 
 BUNDLED = Path(__file__).parent / "profiles"
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from kvsim.models.gpus import Gpu
 from kvsim.scenario.errors import InputError
-from kvsim.scenario.types import SglangFlags, VllmFlags
+from kvsim.scenario.flags import SglangFlags, VllmFlags
 
 GIB = 1024
 

@@ -2,22 +2,20 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct, field
+from msgspec import Meta, field
 
-from kvsim.scenario.units import MAX_TOKENS
-
-Count = Annotated[int, Meta(ge=1, le=10**12)]
-Tokens = Annotated[int, Meta(ge=1, le=MAX_TOKENS)]
-TokensOrZero = Annotated[int, Meta(ge=0, le=MAX_TOKENS)]
-Seconds = Annotated[float, Meta(ge=0, le=1e9)]
-Positive = Annotated[float, Meta(gt=0, le=1e9)]
-Milliseconds = Annotated[float, Meta(ge=0, le=1e9)]
-Share = Annotated[float, Meta(ge=0, le=1)]
-Pods = Annotated[int, Meta(ge=0)] | str
-
-
-class Section(Struct, frozen=True, forbid_unknown_fields=True):
-    pass
+from kvsim.scenario.fields import (
+    Count,
+    Milliseconds,
+    Pods,
+    Positive,
+    Seconds,
+    Section,
+    Share,
+    Tokens,
+    TokensOrZero,
+)
+from kvsim.scenario.flags import SglangFlags, VllmFlags
 
 
 class Chat(Section, frozen=True):
@@ -62,37 +60,6 @@ class Cost(Section, frozen=True):
     experts_per_token_share: Share = 1
     launch_floor_ms: Milliseconds = 0
     graph_tokens: TokensOrZero = 0
-
-
-class VllmFlags(Section, frozen=True):
-    tensor_parallel_size: Count | None = None
-    block_size: Tokens | None = None
-    max_num_seqs: Count | None = None
-    max_num_batched_tokens: Count | None = None
-    max_model_len: Count | None = None
-    enable_prefix_caching: bool = True
-    enable_chunked_prefill: bool = True
-    scheduling_policy: Literal["fcfs", "priority"] = "fcfs"
-    async_scheduling: bool | None = None
-    scheduler_reserve_full_isl: bool | None = None
-    watermark: Annotated[float, Meta(ge=0, lt=1)] = 0
-    long_prefill_token_threshold: TokensOrZero = 0
-
-
-class SglangFlags(Section, frozen=True):
-    tp_size: Count | None = None
-    tensor_parallel_size: Count | None = None
-    page_size: Tokens = 1
-    max_running_requests: Count | None = None
-    chunked_prefill_size: Annotated[int, Meta(ge=-1, le=10**12)] | None = None
-    max_prefill_tokens: Count | None = None
-    context_length: Count | None = None
-    schedule_policy: Literal["fcfs", "lpm"] = "fcfs"
-    schedule_conservativeness: Annotated[float, Meta(ge=0, le=1000)] = 1
-    radix_eviction_policy: Literal["lru", "lfu", "fifo", "mru", "filo", "slru", "priority"] = "lru"
-    enable_mixed_chunk: bool = False
-    disable_radix_cache: bool = False
-    disable_overlap_schedule: bool = False
 
 
 class Engine(Section, frozen=True, tag_field="kind"):

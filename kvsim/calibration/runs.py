@@ -1,8 +1,11 @@
 """What a benchmark measured, in one form for every tool that wrote it."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from msgspec import Struct
+
+from kvsim.sim.results.percentiles import describe
 
 
 class Sample(Struct, frozen=True, gc=False):
@@ -14,6 +17,8 @@ class Sample(Struct, frozen=True, gc=False):
     e2e_s: float
     sent_s: float | None = None  # from the run's first request
     cached_tokens: int | None = None  # as the server reported them
+    index: int | None = None  # its row in the trace that was replayed
+    replica: int | None = None
 
 
 class Spread(Struct, frozen=True):
@@ -78,6 +83,9 @@ class Run(Struct, frozen=True):
     prefix_groups: int = 1
     started: str = ""  # ISO 8601, to order runs that shared a cache
     server: Server = Server()
+    origin_s: float | None = None  # when `sent_s` is 0, on the file's own clock
+    unmeasured: int = 0  # loaded the server, but neither sampled nor failed: warm-up, or cut off
+    notes: tuple[str, ...] = ()  # what was assumed or left out, to show beside the numbers
 
 
 class StepTime(Struct, frozen=True, gc=False):
@@ -97,3 +105,24 @@ class Steps(Struct, frozen=True):
     where: str
     tool: str
     steps: tuple[StepTime, ...]
+    notes: tuple[str, ...] = ()
+
+
+def figures_of(samples: Sequence[Sample]) -> Figures:
+    """The duration runs from the first send to the last finish, and needs send times."""
+    spans = [(each.sent_s, each.sent_s + each.e2e_s) for each in samples if each.sent_s is not None]
+    duration_s = max(end for _, end in spans) - min(start for start, _ in spans) if spans else None
+    decoded = [each for each in samples if each.output_tokens > 1]
+    return Figures(
+        len(samples),
+        duration_s,
+        sum(each.output_tokens for each in samples) / duration_s if duration_s else None,
+        _spread([each.ttft_s for each in samples]),
+        _spread([(each.e2e_s - each.ttft_s) / (each.output_tokens - 1) for each in decoded]),
+        _spread([each.e2e_s for each in samples]),
+    )
+
+
+def _spread(seconds: list[float]) -> Spread:
+    latency = describe(sorted(1000 * each for each in seconds))
+    return Spread(latency.mean, latency.p50, latency.p90, latency.p99)

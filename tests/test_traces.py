@@ -4,7 +4,7 @@ import bz2
 import gzip
 import json
 import lzma
-from os.path import commonprefix
+from itertools import takewhile
 from random import Random
 from statistics import fmean
 
@@ -49,7 +49,8 @@ def test_the_tree_gives_the_common_prefix_of_any_two_requests(seed, tmp_path):
     texts = [row["hash_ids"] + row["output_hash_ids"] for row in rows]
     for one in trace.requests:
         for other in trace.requests:
-            expected = len(commonprefix([texts[one.index], texts[other.index]]))
+            pairs = zip(texts[one.index], texts[other.index], strict=False)
+            expected = len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
             assert shared(trace, one, other) == expected
 
 

@@ -10,8 +10,21 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
-from kvsim.calibration.readers import one_batch, sglang_serving, vllm_serve
+from kvsim.calibration.readers import (
+    aiperf,
+    aiperf_summary,
+    guidellm,
+    inference_perf,
+    inference_perf_requests,
+    one_batch,
+    one_batch_csv,
+    requests_csv,
+    sglang_serving,
+    steps_csv,
+    vllm_serve,
+)
 from kvsim.calibration.readers.records import NotResults, Record, records_in
+from kvsim.calibration.readers.table import Names, Table, find_table
 from kvsim.calibration.runs import Run, Steps, figures_of
 from kvsim.scenario.errors import InputError
 from kvsim.traces.rows import open_text
@@ -26,16 +39,29 @@ _UNKNOWN = (
 )
 
 
-class _Format(Protocol):
+class _JsonFormat(Protocol):
     def recognises(self, record: Record) -> bool: ...
     def read(self, records: list[Record], name: str) -> Iterable[Run | Steps]: ...
 
 
-_JSON_FORMATS: tuple[_Format, ...] = (
+class _CsvFormat(Protocol):
+    NAMES: Names
+    MARKS: tuple[str, ...]
+
+    def read(self, table: Table, name: str) -> Iterable[Run | Steps]: ...
+
+
+_JSON_FORMATS: tuple[_JsonFormat, ...] = (
     vllm_serve,
     sglang_serving,
     one_batch,
+    guidellm,
+    aiperf,
+    aiperf_summary,
+    inference_perf,
+    inference_perf_requests,
 )
+_CSV_FORMATS: tuple[_CsvFormat, ...] = (steps_csv, one_batch_csv, requests_csv)
 
 
 def read_results(paths: Iterable[str | Path]) -> list[Run | Steps]:
@@ -57,7 +83,7 @@ def _read_folder(folder: Path) -> list[Run | Steps]:
                 results += _read_file(path)
     if not results:
         raise InputError("has no benchmark results directly in it", folder)
-    return results
+    return inference_perf_requests.merge(aiperf_summary.merge(results))
 
 
 def _natural(path: Path) -> list[str | int]:
@@ -72,7 +98,10 @@ def _read_file(path: Path) -> list[Run | Steps]:
     if not text or text.isspace():
         raise InputError("is empty", path)
     name = _SUFFIX.sub("", path.name)
-    results = _read_json(records_in(text, path), name)
+    if re.match(r'\s*(\{|\[\s*[][{"\d])', text):
+        results = _read_json(records_in(text, path), name)
+    else:
+        results = _read_csv(text, path, name)
     if not results:
         raise NotResults(_UNKNOWN, path)
     return _numbered(results)
@@ -88,7 +117,14 @@ def _read_json(records: list[Record], name: str) -> list[Run | Steps]:
     return results
 
 
-def _format_of(record: Record) -> _Format | None:
+def _read_csv(text: str, path: Path, name: str) -> list[Run | Steps]:
+    for each in _CSV_FORMATS:
+        if table := find_table(text, path, each.NAMES, each.MARKS):
+            return list(each.read(table, name))
+    return []
+
+
+def _format_of(record: Record) -> _JsonFormat | None:
     return next((each for each in _JSON_FORMATS if each.recognises(record)), None)
 
 

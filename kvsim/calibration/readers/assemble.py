@@ -8,14 +8,13 @@ from statistics import fmean, median, pstdev
 
 from msgspec.structs import astuple, replace
 
-from kvsim.calibration.readers.records import MAX_LATENCY_S
+from kvsim.calibration.readers.records import MAX_CLOCK_S, MAX_LATENCY_S
 from kvsim.calibration.runs import Figures, Lengths, Load, Run, Sample, Spread, figures_of
 from kvsim.scenario.errors import InputError
 from kvsim.scenario.units import MAX_TOKENS
 
 NOT_STREAMED = "has no time to first token; run the benchmark with streaming on"
 _ROUNDING_S = 0.001
-_MAX_CLOCK_S = 1e10  # Unix time in 2286
 _MIN_TPOT_MS = 0.01
 
 
@@ -25,7 +24,7 @@ def checked(sample: Sample, where: str) -> Sample:
         ("the input length", sample.input_tokens, 1, MAX_TOKENS),
         ("the output length", sample.output_tokens, 1, MAX_TOKENS),
         ("the count of cached tokens", sample.cached_tokens or 0, 0, sample.input_tokens),
-        ("the send time in seconds", sample.sent_s or 0, 0, _MAX_CLOCK_S),
+        ("the send time in seconds", sample.sent_s or 0, 0, MAX_CLOCK_S),
         ("the end-to-end latency in seconds", sample.e2e_s, 1e-6, MAX_LATENCY_S),
         ("the time to first token in seconds", sample.ttft_s, 1e-6, sample.e2e_s + 1e-6),
     ):
@@ -106,6 +105,8 @@ def _plausible(figures: Figures, where: str) -> Figures:
         for value in astuple(spread):
             if value is not None and not 0 <= value <= 1000 * MAX_LATENCY_S:
                 raise InputError(f"{what} is {value:g} ms; expected 0 to a day", where)
+    if figures.duration_s is not None and figures.duration_s <= 0:
+        raise InputError("ends before it starts", where)
     ttft, tpot, e2e = (spread.mean for spread in spreads.values())
     # Without streaming, a tool reports either no TTFT or the whole latency as TTFT.
     if ttft == 0 or (tpot is not None and tpot < _MIN_TPOT_MS):

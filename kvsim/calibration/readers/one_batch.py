@@ -36,4 +36,4 @@ def recognises(record: Record) -> bool:
 
 def read(records: list[Record], name: str) -> Iterator[Steps]:
     steps = tuple(step for record in records for step in record.read(Cell).steps())
-    yield Steps(name, records[0].where, TOOL, steps)
+    yield Steps(name, records[0].file, TOOL, steps)

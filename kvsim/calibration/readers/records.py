@@ -10,16 +10,17 @@ import msgspec
 from msgspec import Meta
 
 from kvsim.scenario.errors import InputError
-from kvsim.scenario.units import MAX_TOKENS
 
 T = TypeVar("T")
 
 MAX_LATENCY_S = 86_400
+PER_S = {"s": 1, "sec": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+MAX_CLOCK_S = 1e10  # Unix time in 2286
 MAX_REQUESTS = 10**8
 Requests = Annotated[int, Meta(ge=0, le=MAX_REQUESTS)]
 Concurrency = Annotated[int, Meta(ge=1, le=MAX_REQUESTS)]
 Amount = Annotated[float, Meta(ge=0, le=1e15)]
-MeanTokens = Annotated[float, Meta(ge=0, le=MAX_TOKENS)]
+ClockS = Annotated[float, Meta(ge=0, le=MAX_CLOCK_S)]
 LatencyS = Annotated[float, Meta(ge=0, le=MAX_LATENCY_S)]
 
 _NOT_SPACE = re.compile(r"\S")
@@ -31,7 +32,12 @@ class NotResults(InputError):
 
 class Record(NamedTuple):
     fields: dict[str, Any]
-    where: str
+    file: str
+    place: str = ""  # its line or entry, where the file holds more
+
+    @property
+    def where(self) -> str:
+        return self.file + self.place
 
     def has(self, *keys: str) -> bool:
         return all(key in self.fields for key in keys)
@@ -49,12 +55,14 @@ def records_in(text: str, path: Path) -> list[Record]:
     values = list(_values(text, path))
     records = []
     for line, value in values:
-        where = f"{path}:{line}" if len(values) > 1 else str(path)
-        if isinstance(value, list):
-            records += [Record(each, f"{where}: entry {n}") for n, each in enumerate(value, 1)]
-        else:
-            records.append(Record(value, where))
-    return [each if isinstance(each.fields, dict) else Record({}, each.where) for each in records]
+        place = f":{line}" if len(values) > 1 else ""
+        entries = enumerate(value, 1) if isinstance(value, list) else [(0, value)]
+        for number, entry in entries:
+            fields = entry if isinstance(entry, dict) else {}
+            records.append(
+                Record(fields, str(path), place + (f": entry {number}" if number else ""))
+            )
+    return records
 
 
 def _values(text: str, path: Path) -> Iterator[tuple[int, Any]]:

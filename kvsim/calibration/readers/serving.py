@@ -1,4 +1,4 @@
-"""The layout that vLLM's and SGLang's serving benchmarks share, as one was forked from the other."""
+"""The layout that the serving benchmarks of vLLM and SGLang share."""
 
 from math import fsum, inf
 from typing import Annotated
@@ -81,10 +81,11 @@ def serving_run(record: Record, name: str, tool: str, e2e_key: str, load: Load) 
 def _spread(record: Record, metric: str) -> Spread:
     def figure(*kinds: str) -> float | None:
         for key in (f"{kind}_{metric}_ms" for kind in kinds):
-            if isinstance(value := record.fields.get(key), int | float):
-                return value
-            if value is not None:
-                raise InputError(f"'{key}' is not a number", record.where)
+            if (value := record.fields.get(key)) is not None:
+                try:
+                    return float(value)
+                except (TypeError, ValueError, OverflowError):
+                    raise InputError(f"'{key}' is not a number", record.where) from None
         return None
 
     return Spread(figure("mean"), figure("median", "p50"), figure("p90"), figure("p99"))

@@ -383,6 +383,7 @@ def test_inference_perf_folder_counts_requests_once(tmp_path: Path) -> None:
         CSV.replace(",", ";").replace(".", ","),
         "Results, March\n\n" + CSV.replace("\n", "\n,,,,\n\n"),
         CSV + CSV.splitlines()[0],
+        CSV + "Total,300,8,1.5,4.0\n",
         "Sent (s);Prompt tokens;Output tokens;TTFT [ms];E2E (µs)\n"
         "10;100;3;500,0;1.000.000\n11;200;5;1.000;3 000 000\n",
         'sent_s,input_tokens,output_tokens,ttft_ms,e2e_ms\n10,100,3,500.0,"1,000"\n'
@@ -489,6 +490,7 @@ def test_folders_order_and_compression(tmp_path: Path) -> None:
         (CSV.replace("ttft_s", "ttft"), "needs a column 'ttft_s' (or in _ms or _us)"),
         (CSV.replace("sent_s", "e2e_s"), "more than one column 'e2e_s'"),
         (CSV.splitlines()[0], "no rows"),
+        (CSV.replace("sent_s", "status"), ":2: 'status' is unclear"),
         ("input_tokens;output_tokens;ttft_ms;e2e_ms\n9;2;1,250;2,500", "which mark is the decimal"),
         ("step_ms,decode_reqs\n5,2\n", "needs a column 'decode_kv_tokens'"),
         ("step_ms,prefill_tokens\n0,2\n", ":2: the step takes 0 s"),

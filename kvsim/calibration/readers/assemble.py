@@ -105,8 +105,8 @@ def _plausible(figures: Figures, where: str) -> Figures:
         for value in astuple(spread):
             if value is not None and not 0 <= value <= 1000 * MAX_LATENCY_S:
                 raise InputError(f"{what} is {value:g} ms; expected 0 to a day", where)
-    if figures.duration_s is not None and figures.duration_s <= 0:
-        raise InputError("ends before it starts", where)
+    if figures.duration_s is not None and not 1e-6 <= figures.duration_s <= MAX_CLOCK_S:
+        raise InputError(f"a duration of {figures.duration_s:g} s cannot be right", where)
     ttft, tpot, e2e = (spread.mean for spread in spreads.values())
     # Without streaming, a tool reports either no TTFT or the whole latency as TTFT.
     if ttft == 0 or (tpot is not None and tpot < _MIN_TPOT_MS):

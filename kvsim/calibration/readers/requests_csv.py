@@ -1,5 +1,6 @@
 """A CSV with one row a request."""
 
+import re
 from collections.abc import Iterator
 
 from kvsim.calibration.readers.assemble import checked, noted, sampled_run
@@ -25,7 +26,10 @@ NAMES: Names = {
     "rate": ("qps",),
 }
 MARKS: tuple[str, ...] = ("input", "output", "ttft_s", "e2e_s", "first_token_s", "finished_s")
-_SUCCESS = {"completed", "ok", "success", "successful", "true", "yes", "1", "1.0", "200"}
+_SUCCESS = re.compile(r"completed?|ok|success(ful)?|succeeded|true|yes|1(\.0)?|200")
+_FAILURE = re.compile(
+    r"(abort|reject|time|fail|error|cancel|incomplete).*|false|no|0(\.0)?|[45]\d\d"
+)
 
 
 def read(table: Table, name: str) -> Iterator[Run]:
@@ -52,8 +56,13 @@ def read(table: Table, name: str) -> Iterator[Run]:
 
 
 def _succeeded(table: Table, row: Row) -> bool:
-    if "outcome" in table.columns and table.text(row, "outcome").lower() not in _SUCCESS:
-        return False
+    if column := table.columns.get("outcome"):
+        outcome = table.text(row, "outcome").lower()
+        if _FAILURE.fullmatch(outcome):
+            return False
+        if not _SUCCESS.fullmatch(outcome):
+            cause = f"'{column.title}' is unclear; expected completed, failed, 1 or 0"
+            raise InputError(cause, row.where)
     no_error = table.text(row, "error").lower() in ("", "0", "false", "none", "null")
     if not no_error or table.count(row, "output") == 0:
         return False

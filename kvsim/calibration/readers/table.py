@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from io import StringIO
 from itertools import islice
@@ -17,6 +18,7 @@ Names = Mapping[str, tuple[str, ...]]
 
 RUN_COLUMNS = ("run", "experiment", "config", "workload", "routing", "replicas", "qps", "split")
 _MAX_TITLE_LINES = 30
+_TOTALS = {"total", "totals", "grand total", "sum", "mean", "average"}
 _SPACES = re.compile(r"(?<=\d)[\s'\u2019](?=\d{3})")
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d[\d.,]*(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+") for mark in ".,"}
@@ -122,7 +124,7 @@ def find_table(text: str, path: Path, names: Names, marks: tuple[str, ...]) -> T
         for separator in ",;\t|":
             header = [_title(each) for each in next(csv.reader([line], delimiter=separator), [])]
             if len(_columns(header, names).keys() & set(marks)) >= 2:
-                rows = list(_rows(text, path, separator, skipped + 1, header))
+                rows = _without_totals(list(_rows(text, path, separator, skipped + 1, header)))
                 if not rows:
                     raise InputError("has a header but no rows", path)
                 return Table(path, header, rows, names)
@@ -147,6 +149,14 @@ def _rows(text: str, path: Path, separator: str, skipped: int, header: list[str]
     except csv.Error as error:
         cause = f"the CSV is cut short or wrongly quoted ({error})"
         raise InputError(cause, f"{path}:{skipped + reader.line_num}") from None
+
+
+def _without_totals(rows: list[Row]) -> list[Row]:
+    """A label that many rows have is the name of a run."""
+    labels = [next(filter(None, row.cells)).lower().rstrip(":") for row in rows]
+    uses = Counter(labels)
+    totals = {label for label in _TOTALS if uses[label] == 1}
+    return [row for row, label in zip(rows, labels, strict=True) if label not in totals]
 
 
 def _title(cell: str) -> str:

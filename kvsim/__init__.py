@@ -4,22 +4,26 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from kvsim.models.memory import Memory
     from kvsim.reports.files import save_plot, save_report, save_requests
     from kvsim.scenario.errors import InputError
     from kvsim.scenario.loading import load_scenario
     from kvsim.scenario.types import Scenario
     from kvsim.sim.results.result import Result
     from kvsim.sim.results.types import Summary
+    from kvsim.studies.memory import memory
     from kvsim.studies.run import demo, run
 
 __version__ = "0.1.0"
 __all__ = [
     "InputError",
+    "Memory",
     "Result",
     "Scenario",
     "Summary",
     "demo",
     "load_scenario",
+    "memory",
     "run",
     "save_plot",
     "save_report",
@@ -29,11 +33,13 @@ __all__ = [
 # Imported on first use, so that `kvsim --help` loads none of them.
 _HOMES = {
     "InputError": "scenario.errors",
+    "Memory": "models.memory",
     "Result": "sim.results.result",
     "Scenario": "scenario.types",
     "Summary": "sim.results.types",
     "demo": "studies.run",
     "load_scenario": "scenario.loading",
+    "memory": "studies.memory",
     "run": "studies.run",
     "save_plot": "reports.files",
     "save_report": "reports.files",

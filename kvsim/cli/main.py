@@ -8,6 +8,7 @@ import typer
 
 import kvsim
 from kvsim.cli.common import GATE_FAILED, Json, exit_on_bad_input, print_json
+from kvsim.cli.memory import memory
 
 app = typer.Typer(
     add_completion=False,
@@ -100,6 +101,9 @@ def demo(
     if not (json or plot or report):
         plot = Path("kvsim-demo.png")
     run(DEMO, overrides, json, requests, plot, report)
+
+
+app.command()(memory)
 
 
 def _print(summary: "kvsim.Summary", as_json: bool) -> None:

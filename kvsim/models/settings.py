@@ -43,23 +43,14 @@ def vllm_settings(
     flags: VllmFlags, gpu: Gpu, kv_tokens: int, context_tokens: int | None, early: bool
 ) -> VllmSettings:
     """`early` selects the defaults of vLLM 0.10."""
-    block_size = flags.block_size or (16 if early else 64)
+    block_size = vllm_block_size(flags, early)
     kv_tokens = _whole_blocks(kv_tokens, block_size)
     length = flags.max_model_len or min(context_tokens or kv_tokens, kv_tokens)
     if length > kv_tokens:
         cause = f"{length:,} is more than the {kv_tokens:,} tokens of KV; vLLM would not start"
         raise _bad_flag("max_model_len", cause)
 
-    if gpu.memory_mib >= 70 * GIB and not gpu.name.startswith("A100"):
-        budget, seqs = (16_384 if gpu.memory_mib >= 160 * GIB and not early else 8192), 1024
-    else:
-        budget, seqs = 2048, 256
-    seqs = flags.max_num_seqs or seqs
-    if not flags.enable_chunked_prefill:
-        budget = max(budget, length)
-    budget = flags.max_num_batched_tokens or min(budget, seqs * length)
-    if flags.max_num_seqs is None:
-        seqs = min(seqs, budget)
+    budget, seqs = vllm_batch_limits(flags, gpu, length, early)
     if budget < seqs:
         cause = f"{seqs:,} is more than max_num_batched_tokens ({budget:,}); vLLM would not start"
         raise _bad_flag("max_num_seqs", cause)
@@ -86,16 +77,37 @@ def vllm_settings(
     )
 
 
+def vllm_block_size(flags: VllmFlags, early: bool) -> int:
+    return flags.block_size or (16 if early else 64)
+
+
+def vllm_batch_limits(flags: VllmFlags, gpu: Gpu, length: int, early: bool) -> tuple[int, int]:
+    """The most tokens and the most requests in one step."""
+    if gpu.memory_mib >= 70 * GIB and not gpu.name.startswith("A100"):
+        budget, seqs = (16_384 if gpu.memory_mib >= 160 * GIB and not early else 8192), 1024
+    else:
+        budget, seqs = 2048, 256
+    seqs = flags.max_num_seqs or seqs
+    if not flags.enable_chunked_prefill:
+        budget = max(budget, length)
+    budget = flags.max_num_batched_tokens or min(budget, seqs * length)
+    return budget, flags.max_num_seqs or min(seqs, budget)
+
+
+def sglang_chunk_tokens(flags: SglangFlags, gpu: Gpu) -> int:
+    """0 when chunking is off."""
+    if flags.chunked_prefill_size is not None:
+        return max(flags.chunked_prefill_size, 0)
+    tiers = ((160, 16_384), (60, 8192), (20, 4096), (0, 2048))
+    return next(size for gib, size in tiers if gpu.memory_mib >= gib * GIB)
+
+
 def sglang_settings(
     flags: SglangFlags, gpu: Gpu, kv_tokens: int, context_tokens: int | None
 ) -> SglangSettings:
     kv_tokens = _whole_blocks(kv_tokens, flags.page_size)
     context = flags.context_length or context_tokens or kv_tokens
-    chunk = flags.chunked_prefill_size
-    if chunk is None:
-        tiers = ((160, 16_384), (60, 8192), (20, 4096), (0, 2048))
-        chunk = next(size for gib, size in tiers if gpu.memory_mib >= gib * GIB)
-    chunk = max(chunk, 0)
+    chunk = sglang_chunk_tokens(flags, gpu)
     if chunk % flags.page_size:
         cause = f"{chunk:,} is not a multiple of page_size; SGLang would not start"
         raise _bad_flag("chunked_prefill_size", cause)

@@ -6,9 +6,31 @@ from msgspec import Meta
 
 from kvsim.scenario.fields import Count, Section, Tokens, TokensOrZero
 
+Fraction = Annotated[float, Meta(gt=0, le=1)]
+Gpus = Annotated[int, Meta(ge=1, le=1024)]
 
-class VllmFlags(Section, frozen=True):
-    tensor_parallel_size: Count | None = None
+
+class _Flags(Section, frozen=True):
+    """What both engines call by the same name. Each also has `tp`, `pp`, `ep` and `eager`."""
+
+    tensor_parallel_size: Gpus | None = None
+    pipeline_parallel_size: Gpus | None = None
+    dtype: Literal["auto", "half", "float16", "bfloat16"] = "auto"
+    quantization: str | None = None
+    kv_cache_dtype: Literal[
+        "auto", "bf16", "bfloat16", "float16", "fp8", "fp8_e4m3", "fp8_e5m2", "fp8_ds_mla"
+    ] = "auto"
+
+    @property
+    def tp(self) -> int:
+        return self.tensor_parallel_size or 1
+
+    @property
+    def pp(self) -> int:
+        return self.pipeline_parallel_size or 1
+
+
+class VllmFlags(_Flags, frozen=True):
     block_size: Tokens | None = None
     max_num_seqs: Count | None = None
     max_num_batched_tokens: Count | None = None
@@ -20,11 +42,26 @@ class VllmFlags(Section, frozen=True):
     scheduler_reserve_full_isl: bool | None = None
     watermark: Annotated[float, Meta(ge=0, lt=1)] = 0
     long_prefill_token_threshold: TokensOrZero = 0
+    enable_expert_parallel: bool = False
+    enforce_eager: bool = False
+    gpu_memory_utilization: Fraction | None = None
+    enable_extensible_kv_cache: bool | None = None
+    kv_cache_memory_bytes: Annotated[int, Meta(ge=1, le=10**13)] | None = None
+    num_gpu_blocks_override: Count | None = None
+
+    @property
+    def ep(self) -> int:
+        """The number of groups that the routed experts are dealt into."""
+        return self.tp if self.enable_expert_parallel else 1
+
+    @property
+    def eager(self) -> bool:
+        return self.enforce_eager
 
 
-class SglangFlags(Section, frozen=True):
-    tp_size: Count | None = None
-    tensor_parallel_size: Count | None = None
+class SglangFlags(_Flags, frozen=True):
+    tp_size: Gpus | None = None
+    pp_size: Gpus | None = None
     page_size: Tokens = 1
     max_running_requests: Count | None = None
     chunked_prefill_size: Annotated[int, Meta(ge=-1, le=10**12)] | None = None
@@ -36,3 +73,32 @@ class SglangFlags(Section, frozen=True):
     enable_mixed_chunk: bool = False
     disable_radix_cache: bool = False
     disable_overlap_schedule: bool = False
+    ep_size: Gpus = 1
+    disable_cuda_graph: bool = False
+    cuda_graph_max_bs: Count | None = None
+    mem_fraction_static: Fraction | None = None
+    max_total_tokens: Count | None = None
+
+    def __post_init__(self) -> None:
+        for short, long in SGLANG_SYNONYMS.items():
+            if len({getattr(self, short), getattr(self, long)} - {None}) > 1:
+                raise ValueError(f"'{short}' and '{long}' are one option, and differ")
+
+    @property
+    def tp(self) -> int:
+        return self.tp_size or self.tensor_parallel_size or 1
+
+    @property
+    def pp(self) -> int:
+        return self.pp_size or self.pipeline_parallel_size or 1
+
+    @property
+    def ep(self) -> int:
+        return self.ep_size
+
+    @property
+    def eager(self) -> bool:
+        return self.disable_cuda_graph
+
+
+SGLANG_SYNONYMS = {"tp_size": "tensor_parallel_size", "pp_size": "pipeline_parallel_size"}

@@ -1,5 +1,6 @@
 """A file, a dictionary or a Scenario, with overrides, becomes a checked Scenario."""
 
+import shlex
 from collections.abc import Iterable, Mapping
 from os import PathLike
 from os.path import expanduser
@@ -10,7 +11,9 @@ import msgspec
 
 from kvsim.scenario.document import Document
 from kvsim.scenario.errors import InputError
-from kvsim.scenario.types import Scenario
+from kvsim.scenario.fields import Section
+from kvsim.scenario.flags import SGLANG_SYNONYMS
+from kvsim.scenario.types import Scenario, Sglang, Vllm
 
 Source = str | PathLike[str] | Mapping[str, Any] | Scenario
 Overrides = Mapping[str, Any] | Iterable[str]
@@ -25,7 +28,6 @@ _NOT_MODELLED = (
     ("cache",),
     ("workload", "rate_scale"),
     ("workload", "clock_scale"),
-    ("engine", "command"),
 )
 
 
@@ -50,6 +52,38 @@ def load_document(source: Source, overrides: Overrides = ()) -> Document:
     _resolve_paths(document.data, Path())
     _tidy(document)
     return document
+
+
+class _EngineOnly(Section, frozen=True):
+    engine: Vllm | Sglang
+
+
+def engine_from(
+    *,
+    kind: str | None = None,
+    model: str | None = None,
+    gpu: str | None = None,
+    tp: int | None = None,
+    command: str | None = None,
+    **more: Any,
+) -> Vllm | Sglang:
+    """An engine from a command's options, which may add to a launch line but not contradict it.
+
+    `more` holds other keys of `engine`, flags by their own names, and `memory_fraction` for
+    either engine's name of it. None means not given.
+    """
+    given = {"kind": kind, "model": model, "gpu": gpu, "command": command, **more}
+    keys = {"kind", "command", *Vllm.__struct_fields__}
+    engine = {key: value for key, value in given.items() if key in keys}
+    flags = {key: value for key, value in given.items() if key not in keys}
+    engine["flags"] = {**(engine.get("flags") or {}), **flags}
+    if tp is not None:
+        engine["flags"]["tensor_parallel_size"] = tp
+    document = Document()
+    document.data = _plain({"engine": engine})
+    _tidy(document, options=True)
+    _name_fraction(document.data["engine"]["flags"], document.data["engine"]["kind"])
+    return document.convert(_EngineOnly).engine
 
 
 def _plain(value: object) -> Any:
@@ -80,7 +114,7 @@ def _resolve_paths(data: dict[str, Any], folder: Path) -> None:
             section[key] = str(folder / expanduser(section[key]))
 
 
-def _tidy(document: Document) -> None:
+def _tidy(document: Document, options: bool = False) -> None:
     data = document.data
     _drop_nulls(data)
     for key in _NOT_MODELLED:
@@ -90,7 +124,69 @@ def _tidy(document: Document) -> None:
         section = _section(data, name)
         if isinstance(section.get(field), str):
             section[field] = section[field].lower().replace("_", "-")
-    _section(data, "engine").setdefault("kind", "vllm")
+    engine = _section(data, "engine")
+    if "command" in engine:
+        try:
+            _expand_command(document, options)
+        except InputError as error:
+            raise document.locate(error) from None
+    engine.setdefault("kind", "vllm")
+
+
+def _expand_command(document: Document, options: bool) -> None:
+    """The line fills the keys that are not given. It may hold secrets, so it is not kept."""
+    from kvsim.scenario.launch import parse_command
+
+    engine = document.data["engine"]
+    line = engine.pop("command")
+    if isinstance(line, list):  # as in a Kubernetes manifest
+        line = shlex.join(map(str, line))
+    if not isinstance(line, str):
+        raise InputError("expected a launch line; in YAML, quote it", key="engine.command")
+    launch = parse_command(line)
+    if engine.setdefault("kind", launch.kind) != launch.kind:
+        raise InputError(f"starts {launch.kind}, not {engine['kind']}", key="engine.command")
+    flags = engine.setdefault("flags", {})
+    if not isinstance(flags, dict):
+        return  # which the conversion reports
+    if options:
+        _name_fraction(flags, launch.kind)
+    given = {SGLANG_SYNONYMS.get(name, name): value for name, value in flags.items()}
+    if options:
+        stated = {"model": engine.get("model"), **given}
+        for name, value in {"model": launch.model, **launch.flags}.items():
+            if not _agree(stated.get(name), value):
+                cause = f"has another {name} than the options ({stated[name]}); give only one"
+                raise InputError(cause, key="engine.command")
+    origin = document.origins.get(("engine", "command"), "")
+    for name, value in {"tensor_parallel_size": 1, **launch.flags}.items():
+        if name not in given:
+            flags[name] = value
+            document.origins["engine", "flags", name] = origin
+    for name, value in launch._asdict().items():
+        if value and name not in engine:
+            engine[name] = list(value) if isinstance(value, tuple) else value
+            document.origins["engine", name] = origin
+
+
+def _agree(option: object, on_line: object) -> bool:
+    """A model may be named with its folder or organisation in one place and not in the other."""
+    if option is None or on_line is None or str(on_line).startswith("$"):
+        return True
+    if isinstance(option, str) and isinstance(on_line, str):
+        return _last_name(option) == _last_name(on_line)
+    return option == on_line
+
+
+def _last_name(model: str) -> str:
+    name = Path(model.lower().removesuffix("config.json")).name
+    return name.removeprefix("meta-").replace("-instruct", "")
+
+
+def _name_fraction(flags: dict[str, Any], kind: str) -> None:
+    if "memory_fraction" in flags:
+        name = "mem_fraction_static" if kind == "sglang" else "gpu_memory_utilization"
+        flags[name] = flags.pop("memory_fraction")
 
 
 def _drop_nulls(data: dict[str, Any]) -> None:

@@ -69,6 +69,7 @@ class Engine(Section, frozen=True, tag_field="kind"):
     kv_tokens: Count | None = None
     profile: str | None = None
     cost: Cost | None = None
+    unmodelled: tuple[str, ...] = ()  # a launch line's flags that may change the results
 
     def __post_init__(self) -> None:
         if self.profile is not None and self.cost is not None:

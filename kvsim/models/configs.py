@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, ValidationError, convert
 
@@ -18,12 +18,13 @@ _GEMMA = {"tie_word_embeddings": True, "head_dim": 256}
 _GATED = {"attn_output_gate": True, "full_attention_interval": 4}
 # The architectures that can be counted, each with what its config.json may leave unsaid.
 _FAMILIES: dict[str, dict[str, Any]] = {
+    "glm4_moe_lite": {"first_k_dense_replace": 1},
     **{
         family: {}
         for family in (
             *("llama", "mistral", "ministral3", "mixtral", "phi3", "granite", "olmo2", "gpt_oss"),
             *("deepseek_v2", "deepseek_v3", "deepseek_v32", "kimi_k2", "minimax_m2"),
-            *("glm4", "glm4_moe", "glm4_moe_lite", "glm_moe_dsa"),
+            *("glm4", "glm4_moe", "glm_moe_dsa"),
         )
     },
     **{
@@ -114,6 +115,8 @@ class _Text(Struct):
     first_k_dense_replace: SizeOrZero = 0
     decoder_sparse_step: Size = 1
     mlp_only_layers: tuple[int, ...] = ()
+    mlp_layer_types: tuple[str, ...] = ()
+    moe_layer_freq: Literal[1] = 1  # no other value is counted
 
     def __post_init__(self) -> None:
         heads = self.num_attention_heads
@@ -139,6 +142,7 @@ class _Text(Struct):
 
     def routed(self, layer: int) -> bool:
         dense = layer < self.first_k_dense_replace or layer in self.mlp_only_layers
+        dense = dense or self.mlp_layer_types[layer : layer + 1] == ("dense",)
         return bool(self.num_experts) and not dense and (layer + 1) % self.decoder_sparse_step == 0
 
 

@@ -135,6 +135,8 @@ def kv_capacity(
         notes.append(f"Only {parts['kv']:.1f} GiB is left for KV, and that may be off by 1 GiB.")
     if given is None and gpu.amd:
         notes.append("The memory rule was checked on NVIDIA GPUs only.")
+    if shape.sparse_top_k and flags.kv_cache_dtype == "auto" and not shape.fp8_kv:
+        notes.append("KV is taken to be 16-bit; for sparse attention, an engine may choose FP8.")
     if shape.vision:
         notes.append("The vision encoder's weights are counted, and its activations are not.")
     if shape.hybrid:

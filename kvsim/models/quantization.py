@@ -2,6 +2,7 @@
 
 import re
 from fnmatch import translate
+from itertools import combinations
 from typing import Any
 
 from msgspec import Struct, convert
@@ -69,8 +70,8 @@ class Quantization:
         name = f"layers.{layer}.{module}"
         if self._names:
             words = name.split(".")
-            parents = (".".join(words[:end]) for end in range(2, len(words) + 1))
-            if not self._names.isdisjoint((*parents, *words, module)):
+            spans = combinations(range(len(words) + 1), 2)
+            if any(".".join(words[start:end]) in self._names for start, end in spans):
                 return BF16
         left_out = any(pattern.match(f"model.{name}") for pattern in self._patterns)
         return BF16 if left_out else self._type

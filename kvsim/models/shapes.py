@@ -89,7 +89,7 @@ def _as_named(shape: ModelShape, weight_type: str | None) -> ModelShape:
         return shape
     note = (
         f"From the model's name, all its linear layers are taken to be {weight_type};"
-        " the checkpoint may leave some in 16 bits."
+        " the checkpoint may leave some in 16 bits, or ask for FP8 KV. Its config.json would say."
     )
     notes = () if weight_type == "bf16" else (note,)
     name = f"{shape.name}-{weight_type.upper()}" if not _split(shape.name)[1] else shape.name

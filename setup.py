@@ -17,6 +17,7 @@ HOT = (
     "kvsim/traces/trace.py",
     "kvsim/traces/tree.py",
     "kvsim/traces/turns.py",
+    "kvsim/calibration/client.py",
     "kvsim/sim/attempt.py",
     "kvsim/sim/ordered.py",
     "kvsim/sim/cache/[!_]*.py",

@@ -4,55 +4,57 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from kvsim.models.memory import Memory
-    from kvsim.reports.files import save_plot, save_report, save_requests
-    from kvsim.scenario.errors import InputError
-    from kvsim.scenario.loading import load_scenario
-    from kvsim.scenario.types import Scenario
-    from kvsim.sim.results.result import Result
-    from kvsim.sim.results.types import Summary
-    from kvsim.studies.memory import memory
-    from kvsim.studies.run import demo, run
+    from kvsim.calibration.calibrate import Calibration as Calibration
+    from kvsim.models.memory import Memory as Memory
+    from kvsim.models.profile import Profile as Profile
+    from kvsim.reports.files import save_plot as save_plot
+    from kvsim.reports.files import save_profile as save_profile
+    from kvsim.reports.files import save_report as save_report
+    from kvsim.reports.files import save_requests as save_requests
+    from kvsim.scenario.errors import InputError as InputError
+    from kvsim.scenario.loading import load_scenario as load_scenario
+    from kvsim.scenario.types import Scenario as Scenario
+    from kvsim.sim.results.result import Result as Result
+    from kvsim.sim.results.types import Summary as Summary
+    from kvsim.studies.backtest import Backtest as Backtest
+    from kvsim.studies.backtest import backtest as backtest
+    from kvsim.studies.benchmarks import benchmark_commands as benchmark_commands
+    from kvsim.studies.calibrate import calibrate as calibrate
+    from kvsim.studies.memory import memory as memory
+    from kvsim.studies.run import demo as demo
+    from kvsim.studies.run import run as run
+    from kvsim.studies.validate import Validation as Validation
+    from kvsim.studies.validate import validate as validate
 
 __version__ = "0.1.0"
-__all__ = [
-    "InputError",
-    "Memory",
-    "Result",
-    "Scenario",
-    "Summary",
-    "demo",
-    "load_scenario",
-    "memory",
-    "run",
-    "save_plot",
-    "save_report",
-    "save_requests",
-]
 
 # Imported on first use, so that `kvsim --help` loads none of them.
-_HOMES = {
-    "InputError": "scenario.errors",
-    "Memory": "models.memory",
-    "Result": "sim.results.result",
-    "Scenario": "scenario.types",
-    "Summary": "sim.results.types",
-    "demo": "studies.run",
-    "load_scenario": "scenario.loading",
-    "memory": "studies.memory",
-    "run": "studies.run",
-    "save_plot": "reports.files",
-    "save_report": "reports.files",
-    "save_requests": "reports.files",
+_EXPORTS = {
+    "calibration.calibrate": ("Calibration",),
+    "models.memory": ("Memory",),
+    "models.profile": ("Profile",),
+    "reports.files": ("save_plot", "save_profile", "save_report", "save_requests"),
+    "scenario.errors": ("InputError",),
+    "scenario.loading": ("load_scenario",),
+    "scenario.types": ("Scenario",),
+    "sim.results.result": ("Result",),
+    "sim.results.types": ("Summary",),
+    "studies.backtest": ("Backtest", "backtest"),
+    "studies.benchmarks": ("benchmark_commands",),
+    "studies.calibrate": ("calibrate",),
+    "studies.memory": ("memory",),
+    "studies.run": ("demo", "run"),
+    "studies.validate": ("Validation", "validate"),
 }
 
 if not TYPE_CHECKING:
+    _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+    __all__ = sorted(_HOMES)
 
     def __getattr__(name: str) -> Any:
         if name not in _HOMES:
             raise AttributeError(f"module 'kvsim' has no attribute '{name}'")
         return getattr(import_module(f"kvsim.{_HOMES[name]}"), name)
 
-
-def __dir__() -> list[str]:
-    return __all__
+    def __dir__() -> list[str]:
+        return __all__

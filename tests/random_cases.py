@@ -101,11 +101,34 @@ def random_cost(random):
         "per_decode_token_ms": random.uniform(0, 0.1),
         "per_context_token_ms": random.choice([0, 0.0001, 0.004]),
         "per_attention_pair_ms": random.choice([0, 0.00002]),
+        "small_batch_ms": random.choice([0, 1]),
         "all_experts_ms": random.choice([0, 0, 3]),
         "experts_per_token_share": 0.125,
         "launch_floor_ms": random.choice([0, 5, 7]),
         "graph_tokens": random.choice([0, 3, 64]),
+        "prefill_graphs": random.random() < 0.5,
     }
+
+
+def random_timing(random, engine, folder):
+    """Give an engine a cost of its own, or a profile with a front end and a narrow range."""
+    engine["cost"] = random_cost(random)
+    if random.random() < 0.5:
+        profile = {
+            "format": 1,
+            "source": "random",
+            "engine": {"kind": engine["kind"], "model": "none", "gpu": "H100"},
+            "cost": engine.pop("cost"),
+            "front_end": {"serial_ms": 2, "delay_ms": 15, "per_running_ms": 1, "jitter": 0.5},
+            "range": {
+                "step_tokens": 99,
+                "decoders": 5,
+                "context_tokens": 300,
+                "attention_pairs": 999,
+            },
+        }
+        (folder / "profile.yaml").write_text(json.dumps(profile))
+        engine["profile"] = str(folder / "profile.yaml")
 
 
 def write_rows(path, rows):
@@ -134,7 +157,7 @@ def random_fleet(seed, folder):
     """A scenario with several replicas, flushes, and rollouts that cancel running requests."""
     scenario = random_replica(seed, folder, "vllm" if seed % 2 else "sglang")
     random = Random(f"fleet {seed}")
-    scenario["engine"]["cost"] = random_cost(random)
+    random_timing(random, scenario["engine"], folder)
     scenario["workload"]["max_tokens"] = random.choice(["exact", None, 25])
     scenario["fleet"] = {
         "replicas": random.choice([1, 1, 2, 3]),

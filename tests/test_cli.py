@@ -78,7 +78,7 @@ def test_the_demo_draws_its_plot():
 
 def test_the_page_keeps_users_text_as_text_and_prompts_out():
     Path("p.yaml").write_text(
-        "{format: 1, engine: vllm, model: '<script>$x^$', gpu: H100, tensor_parallel_size: 1,"
+        "{format: 1, engine: {kind: vllm, model: '<script>$x^$', gpu: H100},"
         " cost: {step_ms: 10}, source: me}"
     )
     sets = ["--set", "engine.cost=", "--set", "engine.profile=p.yaml"]

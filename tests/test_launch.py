@@ -190,9 +190,14 @@ def test_options_add_to_a_line():
     assert found.flags.mem_fraction_static == 0.8
 
 
-@pytest.mark.parametrize(
-    "option", [{"kind": "sglang"}, {"tp": 8}, {"model": "Qwen3-8B"}, {"memory_fraction": 0.5}]
-)
+def test_a_model_option_may_name_a_lines_private_folder_but_no_other_known_model():
+    options = {"model": "Qwen3-8B", "gpu": "H100"}
+    assert kvsim.memory(command="vllm serve /srv/prod", **options) == kvsim.memory(**options)
+    with pytest.raises(kvsim.InputError, match="names Llama"):
+        kvsim.memory(command=f"vllm serve {MODEL}", **options)
+
+
+@pytest.mark.parametrize("option", [{"kind": "sglang"}, {"tp": 8}, {"memory_fraction": 0.5}])
 def test_options_may_not_contradict_a_line(option):
     with pytest.raises(kvsim.InputError, match=r"engine\.command"):
         engine_from(command=f"vllm serve {MODEL} -tp 4 --gpu-memory-utilization 0.9", **option)

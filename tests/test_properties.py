@@ -10,7 +10,7 @@ from random import Random
 
 import msgspec
 import pytest
-from random_cases import random_cost, random_fleet, random_replica
+from random_cases import random_fleet, random_replica, random_timing
 
 import kvsim
 from kvsim.models.deployment import resolve
@@ -107,7 +107,7 @@ def drive(seed, folder, leaps):
     """Submit, cancel, flush and look at one replica at random times. Returns all that it showed."""
     scenario = random_replica(seed, folder, "vllm" if seed % 2 else "sglang")
     random = Random(seed)
-    scenario["engine"]["cost"] = random_cost(random)
+    random_timing(random, scenario["engine"], folder)
     scenario = kvsim.load_scenario(scenario)
     fleet = Fleet(scenario, resolve(scenario.engine), leaps)
     replica = fleet.pods.all[0].replica

@@ -159,7 +159,7 @@ def test_sglang_details_and_server(tmp_path: Path) -> None:
     info |= {"api_key": SECRET, "quantization": None, "internal_states": [{"api_key": SECRET}]}
     run = read(tmp_path, SGLANG | DETAILS | {"server_info": info, "cached_tokens": [0, 0, 75]})
     assert run.samples == (Sample(100, 3, 0.5, 1, None, 0), Sample(200, 5, 1, 3, None, 75))
-    assert (run.cached_share, run.measured.output_tokens_per_s) == (0.25, 2)
+    assert (run.measured.token_hit_rate, run.measured.output_tokens_per_s) == (0.25, 2)
     server = run.server
     assert (server.engine, server.version, server.kv_tokens) == ("sglang", "0.5.9", 9000)
     assert server.flags == {"tp_size": 2}
@@ -404,7 +404,7 @@ def test_our_own_requests_csv(tmp_path: Path) -> None:
         "0,5,,,5,100,0,0,0,,rejected\n1,6,6,6.5,7,100,25,3,0,1,completed\n",
     )
     assert run.samples == (Sample(100, 3, 0.5, 1, 0, 25, 1, 1),)
-    assert (run.failed, run.cached_share, run.origin_s) == (1, 0.25, 6)
+    assert (run.failed, run.measured.token_hit_rate, run.origin_s) == (1, 0.25, 6)
 
 
 def test_csv_columns_split_runs(tmp_path: Path) -> None:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from kvsim.sim.results.percentiles import describe
+from kvsim.sim.results.types import Latency
 
 
 class Sample(Struct, frozen=True, gc=False):
@@ -39,6 +40,8 @@ class Figures(Struct, frozen=True):
     ttft_ms: Spread
     tpot_ms: Spread
     e2e_ms: Spread
+    itl_ms: Spread = Spread()
+    token_hit_rate: float | None = None
 
 
 class Lengths(Struct, frozen=True):
@@ -78,7 +81,6 @@ class Run(Struct, frozen=True):
     measured: Figures
     samples: tuple[Sample, ...] = ()
     failed: int = 0
-    cached_share: float | None = None  # of input tokens, where the server reported hits
     shared_prefix_tokens: int = 0  # that the tool says it put before every prompt of a group
     prefix_groups: int = 1
     started: str = ""  # ISO 8601, to order runs that shared a cache
@@ -113,6 +115,8 @@ def figures_of(samples: Sequence[Sample]) -> Figures:
     spans = [(each.sent_s, each.sent_s + each.e2e_s) for each in samples if each.sent_s is not None]
     duration_s = max(end for _, end in spans) - min(start for start, _ in spans) if spans else None
     decoded = [each for each in samples if each.output_tokens > 1]
+    cached = [each.cached_tokens for each in samples if each.cached_tokens is not None]
+    tokens = sum(each.input_tokens for each in samples)
     return Figures(
         len(samples),
         duration_s,
@@ -120,9 +124,13 @@ def figures_of(samples: Sequence[Sample]) -> Figures:
         _spread([each.ttft_s for each in samples]),
         _spread([(each.e2e_s - each.ttft_s) / (each.output_tokens - 1) for each in decoded]),
         _spread([each.e2e_s for each in samples]),
+        token_hit_rate=sum(cached) / tokens if len(cached) == len(samples) else None,
     )
 
 
-def _spread(seconds: list[float]) -> Spread:
-    latency = describe(sorted(1000 * each for each in seconds))
+def spread_of(latency: Latency) -> Spread:
     return Spread(latency.mean, latency.p50, latency.p90, latency.p99)
+
+
+def _spread(seconds: list[float]) -> Spread:
+    return spread_of(describe(sorted(1000 * each for each in seconds)))

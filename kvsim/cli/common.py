@@ -1,17 +1,19 @@
-"""What all commands share: options, exit statuses and the form of errors."""
+"""What all commands share: exit statuses, the form of errors, and their outputs."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import typer
 
 import kvsim
 
+if TYPE_CHECKING:
+    from kvsim.reports.views import Answer
+
 GATE_FAILED = 1
 BAD_INPUT = 2
-
-Json = Annotated[bool, typer.Option("--json", help="Print the answer as JSON, and nothing else.")]
 
 
 @contextmanager
@@ -27,3 +29,18 @@ def print_json(answer: object) -> None:
     import msgspec
 
     typer.echo(msgspec.json.format(msgspec.json.encode(answer)))
+
+
+def show(answer: "Answer", as_json: bool, **outputs: Path | None) -> None:
+    """Print an answer, and write each output that has a path with `kvsim.save_<its name>`."""
+    if as_json:
+        print_json(getattr(answer, "summary", answer))
+    else:
+        from kvsim.reports.terminal import print_view
+        from kvsim.reports.views import view_of
+
+        print_view(view_of(answer))
+    for name, path in outputs.items():
+        if path:
+            getattr(kvsim, f"save_{name}")(answer, path)
+            typer.echo(f"Wrote {path}", err=True)

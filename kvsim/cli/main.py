@@ -7,8 +7,11 @@ from typing import Annotated
 import typer
 
 import kvsim
-from kvsim.cli.common import GATE_FAILED, Json, exit_on_bad_input, print_json
+from kvsim.cli.calibration import calibrate, validate
+from kvsim.cli.common import GATE_FAILED, exit_on_bad_input, show
 from kvsim.cli.memory import memory
+from kvsim.cli.options import Json, Plot, Report, Requests, Set
+from kvsim.cli.progress import ProgressLine
 
 app = typer.Typer(
     add_completion=False,
@@ -17,20 +20,6 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-Set = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Override a key: --set fleet.replicas=4."),
-]
-Requests = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Write a row per request (.csv, .parquet).")
-]
-Plot = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Draw the timeline (.png, .svg, .pdf).")
-]
-Report = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Write summary and timeline as a page (.html).")
-]
 
 
 def _print_version(wanted: bool) -> None:
@@ -61,25 +50,14 @@ def run(
     report: Report = None,
 ) -> None:
     """Replay a scenario's traffic through its fleet."""
-    from kvsim.cli.progress import ProgressLine
-    from kvsim.reports import files
+    from kvsim.reports.files import check_destinations
 
-    outputs = (
-        (requests, files.REQUEST_SUFFIXES, files.save_requests),
-        (plot, files.PLOT_SUFFIXES, files.save_plot),
-        (report, files.REPORT_SUFFIXES, files.save_report),
-    )
+    outputs = {"requests": requests, "plot": plot, "report": report}
     with exit_on_bad_input():
-        for path, suffixes, _ in outputs:
-            if path:
-                files.check_destination(path, suffixes)
+        check_destinations([scenario], **outputs)
         with ProgressLine() as progress:
             result = kvsim.run(scenario, overrides or (), progress=progress)
-        _print(result.summary, json)
-        for path, _, save in outputs:
-            if path:
-                save(result, path)
-                typer.echo(f"Wrote {path}", err=True)
+        show(result, json, **outputs)
     if result.summary.slo_met is False:
         raise typer.Exit(GATE_FAILED)
 
@@ -103,16 +81,8 @@ def demo(
     run(DEMO, overrides, json, requests, plot, report)
 
 
-app.command()(memory)
-
-
-def _print(summary: "kvsim.Summary", as_json: bool) -> None:
-    if as_json:
-        print_json(summary)
-    else:
-        from kvsim.reports.terminal import print_summary
-
-        print_summary(summary)
+for command in (calibrate, validate, memory):
+    app.command()(command)
 
 
 def main() -> None:

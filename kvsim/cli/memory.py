@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 import kvsim
-from kvsim.cli.common import Json, exit_on_bad_input, print_json
+from kvsim.cli import options
+from kvsim.cli.common import exit_on_bad_input, print_json
 
 _SOURCES = {"derived": "derived", "flags": "set by a flag", "log": "from the start-up log"}
 _PARTS = {
@@ -22,12 +23,10 @@ _PARTS = {
 
 
 def memory(
-    engine: Annotated[str | None, typer.Option(help="vllm (the default) or sglang.")] = None,
-    model: Annotated[
-        str | None, typer.Option(help="A model's name, its config.json or its folder.")
-    ] = None,
-    gpu: Annotated[str | None, typer.Option(help="Such as H100, A100-80GB or B200.")] = None,
-    tp: Annotated[int | None, typer.Option(help="Tensor-parallel size. Default: 1.")] = None,
+    engine: options.Engine = None,
+    model: options.Model = None,
+    gpu: options.Gpu = None,
+    tp: options.Tp = None,
     memory_fraction: Annotated[
         float | None, typer.Option(help="gpu_memory_utilization or mem_fraction_static.")
     ] = None,
@@ -35,16 +34,12 @@ def memory(
     quantization: Annotated[
         str | None, typer.Option(help="fp8, nvfp4, mxfp4, int8 or int4. Default: the model's own.")
     ] = None,
-    engine_version: Annotated[
-        str | None, typer.Option(help="Selects vLLM's memory rule and defaults. Default: 0.36.")
-    ] = None,
-    command: Annotated[
-        str | None, typer.Option(metavar="LINE", help="The server's launch line, in quotes.")
-    ] = None,
+    engine_version: options.EngineVersion = None,
+    command: options.Command = None,
     log: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A start-up log, whose figure wins.")
     ] = None,
-    json: Json = False,
+    json: options.Json = False,
 ) -> None:
     """Work out how many tokens of KV fit in one replica."""
     with exit_on_bad_input():

@@ -7,7 +7,8 @@ from time import monotonic
 class ProgressLine:
     """Rewrites one line on a terminal; in a log, adds a line now and then."""
 
-    def __init__(self) -> None:
+    def __init__(self, unit: str = " requests") -> None:
+        self._unit = unit
         self._terminal = sys.stderr.isatty()
         self._due = monotonic() + (1 if self._terminal else 2)
         self._width = 0
@@ -16,7 +17,7 @@ class ProgressLine:
         if monotonic() < self._due:
             return
         self._due = monotonic() + (0.2 if self._terminal else 5)
-        text = f"{stage}: {done:,}" + (f" of {total:,}" if total else "") + " requests"
+        text = f"{stage}: {done:,}" + (f" of {total:,}" if total else "") + self._unit
         if self._terminal:
             self._width = max(self._width, len(text))
             print(text.ljust(self._width), end="\r", file=sys.stderr, flush=True)

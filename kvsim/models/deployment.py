@@ -1,23 +1,34 @@
-"""A scenario's engine section becomes the settings and step cost of one replica."""
+"""A scenario's engine section becomes the settings and timing of one replica."""
 
 from pathlib import Path
 from typing import NamedTuple
 
-from kvsim.models.cost import StepCost
-from kvsim.models.gpus import find_gpu
-from kvsim.models.profile import Profile, bundled_profiles, read_profile
-from kvsim.models.settings import SglangSettings, VllmSettings, sglang_settings, vllm_settings
+from kvsim.models.catalog import choose
+from kvsim.models.gpus import find_gpu, known_gpu
+from kvsim.models.memory import block_size_of, kv_capacity, usable_tokens
+from kvsim.models.settings import (
+    MODELLED,
+    SglangSettings,
+    VllmSettings,
+    sglang_settings,
+    version_of,
+    vllm_settings,
+)
+from kvsim.models.shape import ModelShape
+from kvsim.models.shapes import find_model, local_model
+from kvsim.models.timing import Timing
 from kvsim.scenario.errors import InputError
 from kvsim.scenario.types import Sglang, Vllm
 
-_MODELLED = {"vllm": ("vLLM", "0.36"), "sglang": ("SGLang", "1.0")}
+NAMES = {"vllm": "vLLM", "sglang": "SGLang"}
+_USUAL_GPU = "H100"
 _DIFFERENCES = {
-    ("vllm", "0.10"): (
+    ("vllm", (0, 10)): (
         "vLLM 0.10's defaults apply, with 0.36's rules. Not modelled: it evicts cached blocks while"
         " blank ones exist, lets requests pass one that is over the budget, always applies the"
         " chunk cap, and preempts by priority differently."
     ),
-    ("sglang", "0.5"): (
+    ("sglang", (0, 5)): (
         "SGLang 0.5 is simulated by 1.0's rules and defaults. Not modelled: it has no lpm window,"
         " no peak test for ignore_eos, and never parks a chunked request."
     ),
@@ -28,53 +39,88 @@ class Deployment(NamedTuple):
     kind: str
     description: str
     settings: VllmSettings | SglangSettings
-    cost: StepCost
+    timing: Timing
     notes: list[str]
 
 
 def resolve(engine: Vllm | Sglang) -> Deployment:
-    kind = "vllm" if isinstance(engine, Vllm) else "sglang"
-    name, modelled = _MODELLED[kind]
-    version = ".".join((engine.version or modelled).removeprefix("v").split(".")[:2])
-    notes = []
-    if version != modelled:
-        unknown = f"{name} {version} is simulated by {modelled}'s rules and defaults; set any flag"
-        notes.append(_DIFFERENCES.get((kind, version), f"{unknown} whose default differs."))
+    engine, timing, notes, context_tokens = choose(engine)
+    if engine.gpu and not (engine.profile or engine.on_cpu):
+        find_gpu(engine.gpu)
+    settings = settings_of(engine, context_tokens, notes)
+    runs = "with the scenario's step cost"
+    if timing.basis != "given":
+        runs = f"serving {_short(engine.model or '')} on {engine.flags.tp} x {engine.gpu}"
+    if engine.step_scale != 1:
+        runs += f", steps x {engine.step_scale:g}"
+    description = "{} {}.{} {}".format(NAMES[engine.kind], *version_of(engine), runs)
+    timing = timing._replace(scale=engine.step_scale)
+    return Deployment(engine.kind, description, settings, timing, notes)
 
-    kv_tokens, cost = engine.kv_tokens, engine.cost
-    gpu, context_tokens, runs = engine.gpu, None, "with the scenario's step cost"
-    if cost is None:
-        profile = _profile(engine, kind)
-        gpu, context_tokens, runs = profile.gpu, profile.context_tokens, f"serving {profile}"
-        cost = profile.cost
-        notes += [profile.caveat] if profile.caveat else []
-        if kv_tokens is None and profile.kv_tokens:
-            kv_tokens = profile.kv_tokens
-            notes.append(f"KV capacity is {profile.kv_tokens_source} (engine.kv_tokens).")
+
+def settings_of(
+    engine: Vllm | Sglang, context_tokens: int | None, notes: list[str]
+) -> VllmSettings | SglangSettings:
+    """Adds to `notes` what was assumed, and what is not modelled."""
+    if engine.flags.pp > 1:
+        raise InputError("is not modelled", key="engine.flags.pipeline_parallel_size")
+    notes += _version_notes(engine)
+    if engine.unmodelled:
+        notes.append(f"Not modelled, and may change the results: {', '.join(engine.unmodelled)}.")
+    kv_tokens = stated_kv_tokens(engine)
+    shape = local_model(engine.model or "")
     if kv_tokens is None:
-        cause = "is needed: one replica's KV capacity, from the engine's start-up log"
-        raise InputError(cause, key="engine.kv_tokens")
-
-    card = find_gpu(gpu or "H100")
-    settings: VllmSettings | SglangSettings
+        if not engine.model or known_gpu(engine.gpu or "") is None:
+            cause = "is needed without a known model and GPU: see the engine's start-up log"
+            raise InputError(cause, key="engine.kv_tokens")
+        shape = shape or find_model(engine.model)
+        memory = kv_capacity(engine, shape, find_gpu(engine.gpu or ""))
+        kv_tokens = memory.usable_tokens
+        derived = "KV capacity is derived; the start-up log has the real one (engine.kv_tokens)."
+        notes += [derived, *memory.notes]
+    if shape is not None:
+        context_tokens = shape.context_tokens
+        notes += _hybrid_notes(shape)
+    gpu = known_gpu(engine.gpu or _USUAL_GPU)
+    if gpu is None:
+        gpu = find_gpu(_USUAL_GPU)
+        notes.append(f"Flags that are not given have their defaults on an {_USUAL_GPU}.")
     if isinstance(engine, Vllm):
-        settings = vllm_settings(engine.flags, card, kv_tokens, context_tokens, version == "0.10")
-    else:
-        settings = sglang_settings(engine.flags, card, kv_tokens, context_tokens)
-    return Deployment(kind, f"{name} {version} {runs}", settings, StepCost(cost), notes)
+        return vllm_settings(engine, gpu, kv_tokens, context_tokens)
+    return sglang_settings(engine.flags, gpu, kv_tokens, context_tokens)
 
 
-def _profile(engine: Vllm | Sglang, kind: str) -> Profile:
-    """A profile is never stretched to other hardware: that would be a plausible wrong number."""
-    size = engine.flags.tensor_parallel_size
-    if isinstance(engine, Sglang):
-        size = size or engine.flags.tp_size
-    gpu = find_gpu(engine.gpu).name if engine.gpu else None
-    profiles = [read_profile(Path(engine.profile))] if engine.profile else bundled_profiles(kind)
-    for profile in profiles:
-        key = profile.mismatch(kind, engine.model, gpu, size)
-        if not key:
-            return profile
-    have = "; ".join(f"{profile.engine}, {profile}" for profile in profiles)
-    cause = f"no step times for this set-up, only for {have}. Give engine.cost or engine.profile"
-    raise InputError(cause, key=key)
+def stated_kv_tokens(engine: Vllm | Sglang) -> int | None:
+    """The usable capacity, where it takes no arithmetic on memory."""
+    if engine.kv_tokens is None and isinstance(engine, Vllm):
+        blocks = engine.flags.num_gpu_blocks_override
+        return usable_tokens(engine, blocks * block_size_of(engine)) if blocks else None
+    return engine.kv_tokens
+
+
+def _version_notes(engine: Vllm | Sglang) -> list[str]:
+    version, modelled = version_of(engine), MODELLED[engine.kind]
+    if version == modelled:
+        return []
+    if known := _DIFFERENCES.get((engine.kind, version)):
+        return [known]
+    defaults = "defaults"
+    if isinstance(engine, Vllm) and version < modelled:
+        defaults = "0.10's defaults, but for async scheduling from 0.14"
+    rules = "{} {}.{} is simulated by {}.{}'s rules".format(NAMES[engine.kind], *version, *modelled)
+    return [f"{rules} and {defaults}; set any flag whose default differs."]
+
+
+def _hybrid_notes(shape: ModelShape) -> list[str]:
+    if not shape.hybrid:
+        return []
+    return [
+        f"{_short(shape.name)} has sliding-window or linear-attention layers, whose caching is not"
+        " modelled: hit rate and KV use are those of full attention."
+    ]
+
+
+def _short(model: str) -> str:
+    """A hub name whole, and a path by its last parts."""
+    path = Path(model)
+    return "/".join(path.parts[-2:]) if path.is_absolute() else model

@@ -1,13 +1,18 @@
 """How much KV fits beside the weights, by each engine's own rule. docs/memory.md states them."""
 
-import re
 from bisect import bisect_right
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 from kvsim.models.gpus import Gpu
-from kvsim.models.settings import sglang_chunk_tokens, vllm_batch_limits, vllm_block_size
+from kvsim.models.graphs import sglang_graph_batch
+from kvsim.models.settings import (
+    sglang_chunk_tokens,
+    version_of,
+    vllm_batch_limits,
+    vllm_block_size,
+)
 from kvsim.models.shape import ModelShape
 from kvsim.scenario.errors import InputError, nearest
 from kvsim.scenario.flags import SglangFlags, VllmFlags
@@ -114,7 +119,7 @@ def kv_capacity(
             token_bytes -= (1 - _SGLANG_WINDOW_RATIO) * shape.sliding_layers * layer_bytes
     token_bytes *= shape.stage_share(flags.pp)
 
-    block = _block_size(engine)
+    block = block_size_of(engine)
     tokens = int(parts["kv"] * GIB / token_bytes)
     given = _given_tokens(engine, token_bytes, tokens)
     tokens = (tokens if given is None else given) // block * block
@@ -148,7 +153,7 @@ def kv_capacity(
 
 
 def usable_tokens(engine: Vllm | Sglang, logged_tokens: int) -> int:
-    return logged_tokens - (_block_size(engine) if isinstance(engine, Vllm) else 0)
+    return logged_tokens - (block_size_of(engine) if isinstance(engine, Vllm) else 0)
 
 
 def _vllm(
@@ -159,7 +164,7 @@ def _vllm(
     overheads: Overheads,
     notes: list[str],
 ) -> tuple[float, dict[str, float]]:
-    flags, version = engine.flags, _vllm_version(engine)
+    flags, version = engine.flags, version_of(engine)
     measured = flags.enable_extensible_kv_cache
     if measured is None:
         measured = version >= (0, 36)
@@ -168,7 +173,7 @@ def _vllm(
         fraction = 1.0 if measured else 0.92 if version >= (0, 20) else 0.9
 
     length = flags.max_model_len or shape.context_tokens
-    budget, seqs = vllm_batch_limits(flags, gpu, length, version < (0, 36))
+    budget, seqs = vllm_batch_limits(flags, gpu, length, version)
     # The profiling run peaks in an MLP (gate, up and their product, beside four hidden states),
     # or later in the sampler.
     forward = budget * 2 * (3 * shape.mlp_size / flags.tp + 4 * shape.hidden_size)
@@ -218,9 +223,7 @@ def _sglang_fraction(flags: SglangFlags, shape: ModelShape, gpu: Gpu) -> float:
     activation_tokens = max(chunk or flags.max_prefill_tokens or 16_384, 2048)
     reserve_mib = 512 + 128 * flags.tp * flags.pp + 1.5 * activation_tokens
     if not flags.eager:
-        tier = bisect_right((20, 60, 160), gpu.memory_mib / 1024)
-        batch = ((8, 128, 256, 512) if flags.tp < 4 else (8, 160, 512, 512))[tier]
-        reserve_mib += 2 * (flags.cuda_graph_max_bs or flags.max_running_requests or batch)
+        reserve_mib += 2 * sglang_graph_batch(flags, gpu)
         graphs = bisect_right(_SGLANG_PREFILL_GRAPHS, chunk) + max(chunk - 4096, 0) // 512
         reserve_mib += 1536 if shape.kv_lora_rank else 8 * graphs
     if gpu.memory_mib > 60 * 1024:
@@ -243,22 +246,15 @@ def _given_tokens(engine: Vllm | Sglang, token_bytes: float, room_tokens: int) -
         cap = engine.flags.max_total_tokens
         return cap if cap and cap < room_tokens else None
     if blocks := engine.flags.num_gpu_blocks_override:
-        return blocks * _block_size(engine)
+        return blocks * block_size_of(engine)
     size = engine.flags.kv_cache_memory_bytes
     return int(size / token_bytes) if size else None
 
 
-def _block_size(engine: Vllm | Sglang) -> int:
+def block_size_of(engine: Vllm | Sglang) -> int:
     if isinstance(engine, Sglang):
         return engine.flags.page_size
-    return vllm_block_size(engine.flags, _vllm_version(engine) < (0, 36))
-
-
-def _vllm_version(engine: Vllm) -> tuple[int, int]:
-    numbers = re.match(r"v?(\d{1,4})\.(\d{1,4})", engine.version or "0.36")
-    if numbers is None:
-        raise InputError("expected a version such as 0.36", key="engine.version")
-    return int(numbers[1]), int(numbers[2])
+    return vllm_block_size(engine.flags, version_of(engine))
 
 
 def _check_split(shape: ModelShape, flags: VllmFlags | SglangFlags) -> None:

@@ -1,53 +1,79 @@
-"""A profile: the step cost of one engine, model and GPU set-up, and where it comes from."""
+"""A profile: the step times of one server, where they come from and how far they hold."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
+
+import msgspec
+import yaml
+from msgspec import Meta
 
 from kvsim.scenario.document import Document
 from kvsim.scenario.errors import InputError
-from kvsim.scenario.fields import Count, Section
-from kvsim.scenario.types import Cost
+from kvsim.scenario.fields import Count, Milliseconds, Section, Share
+from kvsim.scenario.types import Cost, Sglang, Vllm
 
-BUNDLED = Path(__file__).parent / "profiles"
+Most = Annotated[int, Meta(ge=0)]
+Error = Annotated[float, Meta(ge=0)] | None
+
+
+class FrontEndCost(Section, frozen=True):
+    """Time outside the GPU step. Requests take turns for the serial part."""
+
+    serial_ms: Milliseconds = 0
+    serial_per_token_ms: Milliseconds = 0
+    delay_ms: Milliseconds = 0
+    per_token_ms: Milliseconds = 0
+    per_running_ms: Milliseconds = 0
+    jitter: Share = 0  # the share of `delay_ms` and `per_running_ms` that is exponential
+
+
+class FittedRange(Section, frozen=True):
+    """The largest steps that the benchmarks ran."""
+
+    step_tokens: Most
+    decoders: Most
+    context_tokens: Most
+    attention_pairs: Most
+
+
+class Errors(Section, frozen=True):
+    """Medians of the absolute relative error of runs that were not fitted."""
+
+    method: str
+    runs: Count
+    throughput: Error = None
+    e2e: Error = None
+    tpot: Error = None
+    ttft: Error = None
+    ttft_p99: Error = None
 
 
 class Profile(Section, frozen=True):
     format: Literal[1]
-    engine: Literal["vllm", "sglang"]
-    model: str
-    gpu: str
-    tensor_parallel_size: Count
-    cost: Cost
     source: str
-    context_tokens: Count | None = None
-    kv_tokens: Count | None = None
-    kv_tokens_source: str = "from the profile"
-    caveat: str = ""
+    engine: Vllm | Sglang  # the server that was measured
+    cost: Cost
+    front_end: FrontEndCost | None = None
+    range: FittedRange | None = None
+    error: Errors | None = None
+    context_tokens: Count | None = None  # the model's limit
+    caveats: tuple[str, ...] = ()
 
-    def __str__(self) -> str:
-        return f"{self.model} on {self.tensor_parallel_size} x {self.gpu}"
+    def __post_init__(self) -> None:
+        if not (self.engine.model and self.engine.gpu):
+            raise ValueError("'engine' must name the model and the gpu that were measured")
 
-    def mismatch(self, engine: str, model: str | None, gpu: str | None, size: int | None) -> str:
-        """The first scenario key that says something else than this profile, or ''."""
-        checks = {
-            "engine.kind": engine == self.engine,
-            "engine.model": model is None or _family(model) == _family(self.model),
-            "engine.gpu": gpu in (None, self.gpu),
-            "engine.flags.tensor_parallel_size": size in (None, self.tensor_parallel_size),
-        }
-        return next((key for key, same in checks.items() if not same), "")
+    def to_yaml(self) -> str:
+        plain = msgspec.json.decode(msgspec.json.encode(self))
+        return yaml.safe_dump(plain, sort_keys=False, allow_unicode=True, width=100)
 
 
 def read_profile(path: Path) -> Profile:
     if not path.exists():
         raise InputError(f"no such file: {path}", key="engine.profile")
-    return Document.read(path).convert(Profile)
-
-
-def bundled_profiles(engine: str) -> list[Profile]:
-    return [read_profile(path) for path in sorted(BUNDLED.glob(f"{engine}-*.yaml"))]
-
-
-def _family(model: str) -> str:
-    """Instruction tuning changes no shape, so it changes no cost."""
-    return model.lower().rpartition("/")[2].removeprefix("meta-").removesuffix("-instruct")
+    document = Document.read(path)
+    if "workload" in document.data:
+        raise InputError("is a scenario, not a profile", path)
+    if isinstance(version := document.data.get("format"), int) and version > 1:
+        raise document.locate(InputError("is from a later kvsim; upgrade to read it", key="format"))
+    return document.convert(Profile)

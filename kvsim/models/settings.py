@@ -1,12 +1,17 @@
 """What each engine makes of its flags: its defaults, and the settings that it would refuse."""
 
+import re
 from typing import NamedTuple
 
 from kvsim.models.gpus import Gpu
 from kvsim.scenario.errors import InputError
 from kvsim.scenario.flags import SglangFlags, VllmFlags
+from kvsim.scenario.types import Sglang, Vllm
 
 GIB = 1024
+Version = tuple[int, int]
+MODELLED: dict[str, Version] = {"vllm": (0, 36), "sglang": (1, 0)}
+_ASYNC_SINCE = (0, 14)
 
 
 class VllmSettings(NamedTuple):
@@ -39,18 +44,27 @@ class SglangSettings(NamedTuple):
     mixed_chunk: bool
 
 
+def version_of(engine: Vllm | Sglang) -> Version:
+    if engine.version is None:
+        return MODELLED[engine.kind]
+    numbers = re.match(r"v?(\d{1,4})\.(\d{1,4})", engine.version)
+    if numbers is None:
+        raise InputError("expected a version such as 0.36", key="engine.version")
+    return int(numbers[1]), int(numbers[2])
+
+
 def vllm_settings(
-    flags: VllmFlags, gpu: Gpu, kv_tokens: int, context_tokens: int | None, early: bool
+    engine: Vllm, gpu: Gpu, kv_tokens: int, context_tokens: int | None
 ) -> VllmSettings:
-    """`early` selects the defaults of vLLM 0.10."""
-    block_size = vllm_block_size(flags, early)
+    flags, version = engine.flags, version_of(engine)
+    block_size = vllm_block_size(flags, version)
     kv_tokens = _whole_blocks(kv_tokens, block_size)
     length = flags.max_model_len or min(context_tokens or kv_tokens, kv_tokens)
     if length > kv_tokens:
         cause = f"{length:,} is more than the {kv_tokens:,} tokens of KV; vLLM would not start"
         raise _bad_flag("max_model_len", cause)
 
-    budget, seqs = vllm_batch_limits(flags, gpu, length, early)
+    budget, seqs = vllm_batch_limits(flags, gpu, length, version)
     if budget < seqs:
         cause = f"{seqs:,} is more than max_num_batched_tokens ({budget:,}); vLLM would not start"
         raise _bad_flag("max_num_seqs", cause)
@@ -58,33 +72,34 @@ def vllm_settings(
         cause = f"must be at least max_model_len ({length:,}) when chunked prefill is off"
         raise _bad_flag("max_num_batched_tokens", cause)
 
-    def on(flag: bool | None) -> bool:
-        return not early if flag is None else flag
+    def on(flag: bool | None, since: Version) -> bool:
+        return version >= since if flag is None else flag
 
     return VllmSettings(
         kv_tokens=kv_tokens,
         block_size=block_size,
         caching=flags.enable_prefix_caching,
-        overlap=on(flags.async_scheduling),
+        overlap=on(flags.async_scheduling, _ASYNC_SINCE) and not engine.on_cpu,
         max_num_seqs=seqs,
         max_num_batched_tokens=budget,
         max_model_len=length,
         chunking=flags.enable_chunked_prefill,
         chunk_cap=flags.long_prefill_token_threshold if flags.enable_chunked_prefill else 0,
         priority=flags.scheduling_policy == "priority",
-        reserve_full_isl=on(flags.scheduler_reserve_full_isl),
+        reserve_full_isl=on(flags.scheduler_reserve_full_isl, MODELLED["vllm"]),
         watermark_blocks=int(flags.watermark * (kv_tokens // block_size + 1)),  # + the null block
     )
 
 
-def vllm_block_size(flags: VllmFlags, early: bool) -> int:
-    return flags.block_size or (16 if early else 64)
+def vllm_block_size(flags: VllmFlags, version: Version) -> int:
+    return flags.block_size or (16 if version < MODELLED["vllm"] else 64)
 
 
-def vllm_batch_limits(flags: VllmFlags, gpu: Gpu, length: int, early: bool) -> tuple[int, int]:
+def vllm_batch_limits(flags: VllmFlags, gpu: Gpu, length: int, version: Version) -> tuple[int, int]:
     """The most tokens and the most requests in one step."""
     if gpu.memory_mib >= 70 * GIB and not gpu.name.startswith("A100"):
-        budget, seqs = (16_384 if gpu.memory_mib >= 160 * GIB and not early else 8192), 1024
+        large = gpu.memory_mib >= 160 * GIB and version >= MODELLED["vllm"]
+        budget, seqs = 16_384 if large else 8192, 1024
     else:
         budget, seqs = 2048, 256
     seqs = flags.max_num_seqs or seqs

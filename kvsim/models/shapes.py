@@ -12,7 +12,14 @@ from kvsim.models.configs import parse_config
 from kvsim.models.shape import WEIGHT_TYPES, ModelShape
 from kvsim.scenario.errors import InputError
 
-__all__ = ["WEIGHT_TYPES", "ModelShape", "bundled_model", "bundled_names", "find_model"]
+__all__ = [
+    "WEIGHT_TYPES",
+    "ModelShape",
+    "bundled_model",
+    "bundled_names",
+    "find_model",
+    "local_model",
+]
 
 MAX_BYTES = 8 * 1024 * 1024
 _TABLE = Path(__file__).with_name("shapes.json")
@@ -29,16 +36,21 @@ _SUFFIXES = {
 
 def find_model(name_or_path: str | os.PathLike[str]) -> ModelShape:
     name = os.fspath(name_or_path).strip()
+    if shape := local_model(name):
+        return shape
+    if re.fullmatch(r"\w[\w.-]*/[\w.-]+", name) and not name.endswith(".json"):
+        return _read(_download(name), name)
+    raise _unknown(name, "is not a config.json, a folder with one, a bundled model or a hub name")
+
+
+def local_model(name: str) -> ModelShape | None:
+    """A model that can be found without the network."""
     path = Path(os.path.expanduser(name))
     if os.path.isfile(path):
         return _read(path, name)
     if name and os.path.isfile(path / "config.json"):
         return _read(path / "config.json", name)
-    if shape := bundled_model(name):
-        return shape
-    if re.fullmatch(r"\w[\w.-]*/[\w.-]+", name) and not name.endswith(".json"):
-        return _read(_download(name), name)
-    raise _unknown(name, "is not a config.json, a folder with one, a bundled model or a hub name")
+    return bundled_model(name)
 
 
 def bundled_model(name: str) -> ModelShape | None:

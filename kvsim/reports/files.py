@@ -1,28 +1,37 @@
 """Results as files. A write that fails leaves no partial file, and keeps any earlier one."""
 
+from __future__ import annotations
+
 import csv
 import os
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
-from kvsim.reports import wording
+from kvsim.reports.views import figure_of, view_of
 from kvsim.scenario.errors import InputError
 from kvsim.scenario.units import PS_PER_NS
 from kvsim.sim.attempt import OUTCOMES
 from kvsim.sim.results.result import REQUEST_COLUMNS, Result, counts, times_ps
 
-REQUEST_SUFFIXES = (".csv", ".parquet")
-PLOT_SUFFIXES = (".png", ".svg", ".pdf")
-REPORT_SUFFIXES = (".html", ".htm")
+if TYPE_CHECKING:
+    from kvsim.calibration.calibrate import Calibration
+    from kvsim.reports.views import Answer
+
+_SUFFIXES = {
+    "requests": (".csv", ".parquet"),
+    "plot": (".png", ".svg", ".pdf"),
+    "report": (".html", ".htm"),
+    "profile": (".yaml", ".yml"),
+}
 
 
 def save_requests(result: Result, path: str | Path) -> None:
     """Write a row for each request, as CSV or Parquet."""
-    with _replacing(result, Path(path), REQUEST_SUFFIXES) as partial:
+    with _replacing(result, Path(path), "requests") as partial:
         if partial.suffix == ".parquet":
             result.requests.to_parquet(partial, index=False)
             return
@@ -36,45 +45,49 @@ def save_requests(result: Result, path: str | Path) -> None:
                 writer.writerow([each.request.index, *times, *counts(each), OUTCOMES[each.outcome]])
 
 
-def save_plot(result: Result, path: str | Path) -> None:
-    """Draw the timeline, as PNG, SVG or PDF."""
-    with _replacing(result, Path(path), PLOT_SUFFIXES) as partial, partial.open("wb") as file:
-        _draw(result, file, partial.suffix[1:])
+def save_plot(answer: Answer, path: str | Path) -> None:
+    """Draw a run's timeline, or predicted against measured, as PNG, SVG or PDF."""
+    with _replacing(answer, Path(path), "plot") as partial, partial.open("wb") as file:
+        _draw(answer, file, partial.suffix[1:])
 
 
-def save_report(result: Result, path: str | Path) -> None:
-    """Write the summary and the timeline as one self-contained HTML page."""
+def save_report(answer: Answer, path: str | Path) -> None:
+    """Write the tables and the plot as one self-contained HTML page."""
     from jinja2 import Template
 
-    with _replacing(result, Path(path), REPORT_SUFFIXES) as partial:
-        _draw(result, plot := BytesIO(), "svg")
-        template = Template(
-            Path(__file__).with_name("page.html").read_text("utf-8"), autoescape=True
-        )
-        page = template.render(
-            headline=wording.headline(result.summary),
-            facts=wording.facts(result.summary),
-            tables=wording.tables(result.summary),
-            notes=result.summary.notes,
-            plot=b64encode(plot.getvalue()).decode(),
-        )
-        partial.write_text(page, "utf-8")
+    with _replacing(answer, Path(path), "report") as partial:
+        _draw(answer, plot := BytesIO(), "svg")
+        text = Path(__file__).with_name("page.html").read_text("utf-8")
+        parts = view_of(answer)._asdict() | {"plot": b64encode(plot.getvalue()).decode()}
+        partial.write_text(Template(text, autoescape=True).render(parts), "utf-8")
 
 
-def check_destination(path: Path, suffixes: tuple[str, ...]) -> None:
-    if path.suffix.lower() not in suffixes:
-        raise InputError(f"expected a name that ends in {' or '.join(suffixes)}", path)
-    if not path.parent.is_dir():
-        raise InputError("its folder does not exist", path)
+def save_profile(calibration: Calibration, path: str | Path) -> None:
+    """Write a calibration's profile as YAML."""
+    with _replacing(calibration, Path(path), "profile") as partial:
+        partial.write_text(calibration.profile.to_yaml(), "utf-8")
+
+
+def check_destinations(sources: Iterable[str | Path | None], **outputs: Path | None) -> None:
+    """Refuse outputs that could not be written, before a long job and not after it."""
+    inputs = {Path(source).resolve() for source in sources if source}
+    for kind, path in outputs.items():
+        if path is None:
+            continue
+        if path.suffix.lower() not in _SUFFIXES[kind]:
+            raise InputError(f"expected a name that ends in {' or '.join(_SUFFIXES[kind])}", path)
+        if not path.parent.is_dir():
+            raise InputError("its folder does not exist", path)
+        if path.resolve() in inputs:
+            raise InputError("is an input of this run, so it is not overwritten", path)
 
 
 @contextmanager
-def _replacing(result: Result, path: Path, suffixes: tuple[str, ...]) -> Iterator[Path]:
-    check_destination(path, suffixes)
-    for source in (result.scenario.workload.trace, result.scenario.engine.profile):
-        if source and Path(source).resolve() == path.resolve():
-            raise InputError("is an input of this run, so it is not overwritten", path)
-    partial = path.with_name(f".kvsim-{os.getpid()}-{id(result)}{path.suffix.lower()}")
+def _replacing(answer: Answer, path: Path, kind: str) -> Iterator[Path]:
+    scenario = answer.scenario if isinstance(answer, Result) else None
+    sources = (scenario.workload.trace, scenario.engine.profile) if scenario else ()
+    check_destinations(sources, **{kind: path})
+    partial = path.with_name(f".kvsim-{os.getpid()}-{id(answer)}{path.suffix.lower()}")
     try:
         yield partial
         partial.replace(path)
@@ -85,15 +98,13 @@ def _replacing(result: Result, path: Path, suffixes: tuple[str, ...]) -> Iterato
             partial.unlink()
 
 
-def _draw(result: Result, file: IO[bytes], kind: str) -> None:
+def _draw(answer: Answer, file: IO[bytes], kind: str) -> None:
     from matplotlib import rc_context
-
-    from kvsim.reports.plot import timeline_figure
 
     # Without a date or random ids, the same run gives the same bytes.
     metadata = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(kind)
     with rc_context({"svg.hashsalt": "kvsim"}):
-        timeline_figure(result).savefig(file, format=kind, dpi=110, metadata=metadata)
+        figure_of(answer).savefig(file, format=kind, dpi=110, metadata=metadata)
 
 
 def _seconds(time_ps: int) -> str:

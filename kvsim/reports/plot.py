@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 from kvsim.reports.wording import headline
 from kvsim.sim.results.result import Result
 
-_BLUE, _ORANGE, _RED, _GREY = "#1f6fb2", "#d9822b", "#c23030", "#8a8f98"
+BLUE, ORANGE, RED, GREY = "#1f6fb2", "#d9822b", "#c23030", "#8a8f98"
 
 
 def timeline_figure(result: Result) -> Figure:
@@ -28,17 +28,17 @@ def timeline_figure(result: Result) -> Figure:
     def draw(panel: Axes, column: str, color: str, label: str | None = None) -> None:
         panel.stairs(windows[column], edges, baseline=None, color=color, lw=1.5, label=label)
 
-    draw(hits, "token_hit_rate", _BLUE)
+    draw(hits, "token_hit_rate", BLUE)
     hits.set_ylabel("Token hit rate")
     hits.yaxis.set_major_formatter(PercentFormatter(1))
-    draw(queue, "peak_queued", _BLUE, "queued, at the peak")
+    draw(queue, "peak_queued", BLUE, "queued, at the peak")
     if windows.failed.any():
-        draw(queue, "failed", _RED, "failed")
+        draw(queue, "failed", RED, "failed")
     queue.set_ylabel("Requests")
-    draw(ttft, "ttft_p99_ms", _ORANGE, "p99")
-    draw(ttft, "ttft_p50_ms", _BLUE, "p50")
+    draw(ttft, "ttft_p99_ms", ORANGE, "p99")
+    draw(ttft, "ttft_p50_ms", BLUE, "p50")
     if limit_ms := result.scenario.slo.ttft_p99_ms:
-        ttft.axhline(limit_ms, color=_RED, ls=":", lw=1, label="p99 SLO")
+        ttft.axhline(limit_ms, color=RED, ls=":", lw=1, label="p99 SLO")
     ttft.set_ylabel("TTFT, ms")
     _draw_replicas(replicas, result.replicas / unit_s, edges[-1])
     replicas.set_xlabel(f"Arrival time, {unit}; windows of {edges_s[1] - edges_s[0]:g} s")
@@ -53,11 +53,11 @@ def timeline_figure(result: Result) -> Figure:
             panel.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
             panel.legend(loc="lower right", bbox_to_anchor=(1, 0.96), ncols=3, frameon=False)
         for change in result.scenario.changes:
-            panel.axvline(change.at_s / unit_s, color=_GREY, ls="--", lw=1)
+            panel.axvline(change.at_s / unit_s, color=GREY, ls="--", lw=1)
     for change in result.scenario.changes:
         place = (change.at_s / unit_s, 0)
         name = "rollout" if change.rollout else "flush"
-        hits.annotate(name, place, xytext=(4, 4), textcoords="offset points", color=_GREY)
+        hits.annotate(name, place, xytext=(4, 4), textcoords="offset points", color=GREY)
     return figure
 
 
@@ -72,10 +72,10 @@ def _draw_replicas(panel: Axes, lives: pd.DataFrame, end: float) -> None:
 
     everything = count(lives.created_s, lives.stopped_s)
     serving = count(lives.ready_s, lives.removed_s)
-    panel.stairs(serving, edges, fill=True, color=_BLUE, alpha=0.45, label="serving")
+    panel.stairs(serving, edges, fill=True, color=BLUE, alpha=0.45, label="serving")
     if (everything > serving).any():
         label = "starting or draining"
         panel.stairs(
-            everything, edges, baseline=serving, fill=True, color=_GREY, alpha=0.3, label=label
+            everything, edges, baseline=serving, fill=True, color=GREY, alpha=0.3, label=label
         )
     panel.set_ylabel("Replicas")

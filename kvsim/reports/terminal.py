@@ -1,18 +1,17 @@
-"""The summary as tables in a terminal."""
+"""An answer as tables in a terminal."""
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from kvsim.reports import wording
-from kvsim.sim.results.types import Summary
+from kvsim.reports.wording import View
 
 
-def print_summary(summary: Summary) -> None:
+def print_view(view: View) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
-    console.print(*wording.headline(summary), sep="\n", end="\n\n", style="bold")
-    console.print(_pairs(wording.facts(summary)))
-    for header, rows, footnote in wording.tables(summary):
+    console.print(*view.headline, sep="\n", end="\n\n", style="bold")
+    console.print(_pairs(view.facts))
+    for header, rows, footnote in view.tables:
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
         for index, title in enumerate(header):
             # A figure that does not fit is folded: a cut one would read as another number.
@@ -22,8 +21,10 @@ def print_summary(summary: Summary) -> None:
         console.print("", table)
         if footnote:
             console.print(footnote, style="dim")
-    if summary.notes:
-        console.print("", _pairs([("Note", note) for note in summary.notes]))
+    if view.notes:
+        console.print("", _pairs([("Note", note) for note in view.notes]))
+    if view.command:
+        console.print("", *view.command, sep="\n", soft_wrap=True)
 
 
 def _pairs(pairs: list[tuple[str, str]]) -> Table:

@@ -1,24 +1,45 @@
-"""A summary as rows of text, for the terminal and for the page."""
+"""A run's summary as rows of text, for the terminal and for the page."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from kvsim.sim.results.types import Latency, SloCheck, Summary
+from kvsim.models.profile import Errors
+from kvsim.sim.results.types import Latency, SloCheck, StepTimes, Summary
 
 _LATENCIES = {
     "ttft_ms": "Time to first token",
+    "front_end_ms": "  in the front end",
     "queue_ms": "  in the queue",
     "prefill_ms": "  in prefill",
     "tpot_ms": "Time per output token",
     "itl_ms": "Inter-token latency",
     "e2e_ms": "End to end",
 }
+_BASES = {
+    "given": "The scenario's own.",
+    "measured": "Fitted on benchmarks of this set-up.",
+    "transferred": "ESTIMATED, by scaling the benchmarks of another set-up.",
+    "estimated": "ESTIMATED from data sheets; `kvsim calibrate` replaces the estimate.",
+}
 _FIGURES = ("mean", "p50", "p90", "p95", "p99")
 
 
 class Table(NamedTuple):
     header: tuple[str, ...]
-    rows: list[tuple[str, ...]]
+    rows: Sequence[tuple[str, ...]]
     footnote: str = ""
+
+
+class View(NamedTuple):
+    headline: list[str]
+    facts: list[tuple[str, str]]
+    tables: list[Table]
+    notes: list[str]
+    command: tuple[str, str] | None = None  # what it is for, and a line to copy
+
+
+def run_view(summary: Summary) -> View:
+    return View(headline(summary), _facts(summary), _tables(summary), summary.notes)
 
 
 def headline(summary: Summary) -> list[str]:
@@ -31,23 +52,31 @@ def headline(summary: Summary) -> list[str]:
     ]
 
 
-def facts(summary: Summary) -> list[tuple[str, str]]:
+def _facts(summary: Summary) -> list[tuple[str, str]]:
     outcomes = summary.outcomes
     counts = {name: getattr(outcomes, name) for name in outcomes.__struct_fields__}
     ends = ", ".join(f"{n:,} {name.replace('_', ' ')}" for name, n in counts.items() if n)
-    hits = f"{_share(summary.token_hit_rate)} of tokens"
-    hits += f", {_share(summary.request_hit_rate)} of requests"
+    hits = f"{share(summary.token_hit_rate)} of tokens"
+    hits += f", {share(summary.request_hit_rate)} of requests"
     if summary.rejected_share:
-        hits += f" (without the {_share(summary.rejected_share)} rejected)"
+        hits += f" (without the {share(summary.rejected_share)} rejected)"
     return [
         ("Requests", f"{summary.requests:,} in {summary.duration_s:,.0f} s: {ends}"),
         ("Hit rate", hits),
         ("Output", f"{summary.output_tokens_per_s:,.0f} tokens/s"),
         ("Preemptions", f"{summary.preemptions:,}"),
+        ("Step times", _trust(summary.step_times)),
     ]
 
 
-def tables(summary: Summary) -> list[Table]:
+def errors(error: Errors) -> str:
+    names = ("throughput", "mean E2E", "mean TPOT", "mean TTFT", "p99 TTFT")
+    shares = (error.throughput, error.e2e, error.tpot, error.ttft, error.ttft_p99)
+    pairs = [f"{n} {share(v)}" for n, v in zip(names, shares, strict=True) if v is not None]
+    return f"{', '.join(pairs)} ({error.method}, n = {error.runs:,})"
+
+
+def _tables(summary: Summary) -> list[Table]:
     latencies: dict[str, Latency] = {label: getattr(summary, n) for n, label in _LATENCIES.items()}
     rows = [(label, *_figures(latency)) for label, latency in latencies.items()]
     marked = any("*" in cell for row in rows for cell in row)
@@ -58,9 +87,7 @@ def tables(summary: Summary) -> list[Table]:
         parts |= {
             f"missed: {cause.replace('_', ' ')}": n for cause, n in summary.miss_tokens.items()
         }
-        rows = [
-            (name, f"{n:,}", _share(n / summary.input_tokens)) for name, n in parts.items() if n
-        ]
+        rows = [(name, f"{n:,}", share(n / summary.input_tokens)) for name, n in parts.items() if n]
         found.append(Table(("Prompt tokens", "count", "share"), rows))
     if summary.slo:
         header = ("SLO met" if summary.slo_met else "SLO missed", "limit", "result", "")
@@ -70,12 +97,21 @@ def tables(summary: Summary) -> list[Table]:
     return found
 
 
+def _trust(times: StepTimes) -> str:
+    text = _BASES[times.basis]
+    if times.error:
+        text += f" Median error: {errors(times.error)}."
+    if times.extrapolated_share is not None:
+        text += f" {share(times.extrapolated_share)} of GPU time lay beyond the measured range."
+    return text
+
+
 def _figures(latency: Latency) -> list[str]:
     cells = []
     for name in _FIGURES:
         value = getattr(latency, name)
         mark = "*" if value is not None and name in latency.too_few_samples else ""
-        cells.append(mark + _milliseconds(value))
+        cells.append(mark + figure(value))
     return [*cells, f"{latency.count:,}"]
 
 
@@ -85,14 +121,14 @@ def _verdict(check: SloCheck) -> tuple[str, ...]:
         name += f", worst window (from {check.window_start_s:,g} s)"
     result = "failed requests" if check.value_ms is None and not check.met else None
     verdict = "met" if check.met else "MISSED"
-    return name, _milliseconds(check.limit_ms), result or _milliseconds(check.value_ms), verdict
+    return name, figure(check.limit_ms), result or figure(check.value_ms), verdict
 
 
-def _milliseconds(value: float | None) -> str:
+def figure(value: float | None) -> str:
     return "-" if value is None else f"{value:,.{0 if value >= 100 else 1}f}"
 
 
-def _share(value: float | None) -> str:
+def share(value: float | None) -> str:
     if value is None:
         return "-"
     return "<0.1%" if 0 < value < 0.0005 else f"{value:.1%}"

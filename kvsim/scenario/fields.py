@@ -16,5 +16,5 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 Pods = Annotated[int, Meta(ge=0)] | str
 
 
-class Section(Struct, frozen=True, forbid_unknown_fields=True):
+class Section(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     pass

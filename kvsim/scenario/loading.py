@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterable, Mapping
 from os import PathLike
-from os.path import expanduser
+from os.path import exists, expanduser
 from pathlib import Path
 from typing import Any
 
@@ -69,6 +69,8 @@ def engine_from(
 ) -> Vllm | Sglang:
     """An engine from a command's options, which may add to a launch line but not contradict it.
 
+    Only `model` may differ, since a line often names a private folder.
+
     `more` holds other keys of `engine`, flags by their own names, and `memory_fraction` for
     either engine's name of it. None means not given.
     """
@@ -112,6 +114,9 @@ def _resolve_paths(data: dict[str, Any], folder: Path) -> None:
         section = _section(data, name)
         if isinstance(section.get(key), str):
             section[key] = str(folder / expanduser(section[key]))
+    engine = _section(data, "engine")
+    if isinstance(model := engine.get("model"), str) and model and exists(folder / model):
+        engine["model"] = str(folder / model)  # otherwise it is a name
 
 
 def _tidy(document: Document, options: bool = False) -> None:
@@ -153,10 +158,9 @@ def _expand_command(document: Document, options: bool) -> None:
         _name_fraction(flags, launch.kind)
     given = {SGLANG_SYNONYMS.get(name, name): value for name, value in flags.items()}
     if options:
-        stated = {"model": engine.get("model"), **given}
-        for name, value in {"model": launch.model, **launch.flags}.items():
-            if not _agree(stated.get(name), value):
-                cause = f"has another {name} than the options ({stated[name]}); give only one"
+        for name, value in launch.flags.items():
+            if given.get(name, value) != value and not str(value).startswith("$"):
+                cause = f"has another {name} than the options ({given[name]}); give only one"
                 raise InputError(cause, key="engine.command")
     origin = document.origins.get(("engine", "command"), "")
     for name, value in {"tensor_parallel_size": 1, **launch.flags}.items():
@@ -167,20 +171,6 @@ def _expand_command(document: Document, options: bool) -> None:
         if value and name not in engine:
             engine[name] = list(value) if isinstance(value, tuple) else value
             document.origins["engine", name] = origin
-
-
-def _agree(option: object, on_line: object) -> bool:
-    """A model may be named with its folder or organisation in one place and not in the other."""
-    if option is None or on_line is None or str(on_line).startswith("$"):
-        return True
-    if isinstance(option, str) and isinstance(on_line, str):
-        return _last_name(option) == _last_name(on_line)
-    return option == on_line
-
-
-def _last_name(model: str) -> str:
-    name = Path(model.lower().removesuffix("config.json")).name
-    return name.removeprefix("meta-").replace("-instruct", "")
 
 
 def _name_fraction(flags: dict[str, Any], kind: str) -> None:

@@ -54,12 +54,14 @@ class Cost(Section, frozen=True):
     step_ms: Milliseconds = 0
     per_token_ms: Milliseconds = 0
     per_decode_token_ms: Milliseconds | None = None
+    small_batch_ms: Milliseconds = 0
     per_context_token_ms: Milliseconds = 0
     per_attention_pair_ms: Milliseconds = 0
     all_experts_ms: Milliseconds = 0
     experts_per_token_share: Share = 1
     launch_floor_ms: Milliseconds = 0
     graph_tokens: TokensOrZero = 0
+    prefill_graphs: bool = True
 
 
 class Engine(Section, frozen=True, tag_field="kind"):
@@ -69,11 +71,20 @@ class Engine(Section, frozen=True, tag_field="kind"):
     kv_tokens: Count | None = None
     profile: str | None = None
     cost: Cost | None = None
+    step_scale: Annotated[float, Meta(ge=0.001, le=1000)] = 1
     unmodelled: tuple[str, ...] = ()  # a launch line's flags that may change the results
 
     def __post_init__(self) -> None:
         if self.profile is not None and self.cost is not None:
             raise ValueError("give either 'profile' or 'cost', not both")
+
+    @property
+    def kind(self) -> str:
+        return str(self.__struct_config__.tag)
+
+    @property
+    def on_cpu(self) -> bool:
+        return (self.gpu or "").lower() == "cpu"
 
 
 class Vllm(Engine, frozen=True, tag="vllm"):

@@ -22,6 +22,7 @@ class Attempt:
         self.max_tokens = max_tokens
         self.replica = -1
         self.arrival_ps = arrival_ps
+        self.queued_ps = -1  # when it had passed the front end
         self.scheduled_ps = -1
         self.first_token_ps = -1
         self.finished_ps = -1

@@ -18,7 +18,7 @@ Progress = Callable[[str, int, int | None], None]
 def simulate(scenario: Scenario, progress: Progress | None = None, leaps: bool = True) -> Result:
     """With `leaps` off every step is taken singly: the same result, slowly."""
     report = progress or (lambda stage, done, total: None)
-    with _collector_paused():
+    with collector_paused():
         deployment = resolve(scenario.engine)
         fleet = Fleet(scenario, deployment, leaps)
         trace = load_trace(scenario.workload, scenario.seed, lambda n: report("Reading", n, None))
@@ -29,7 +29,7 @@ def simulate(scenario: Scenario, progress: Progress | None = None, leaps: bool =
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
+def collector_paused() -> Iterator[None]:
     """A run makes millions of objects that stay alive; searching them for cycles finds little."""
     enabled = gc.isenabled()
     gc.disable()

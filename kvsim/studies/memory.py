@@ -9,9 +9,11 @@ from typing import Any
 from msgspec.structs import replace
 
 from kvsim.models.gpus import find_gpu
+from kvsim.models.hardware import check_model
 from kvsim.models.memory import Memory, kv_capacity, usable_tokens
 from kvsim.models.shapes import find_model
 from kvsim.scenario.errors import InputError
+from kvsim.scenario.launch import parse_command
 from kvsim.scenario.loading import engine_from
 from kvsim.scenario.types import Sglang, Vllm
 from kvsim.traces.rows import open_text
@@ -48,6 +50,8 @@ def memory(
     name = None if model is None else str(model)
     setup = engine_from(kind=engine, model=name, gpu=gpu, tp=tp, command=command, **more)
     if logged is None:
+        if command and name:
+            check_model(parse_command(command).model, find_model(name), "--command")
         return _derive(setup)
     return Memory(logged, usable_tokens(setup, logged), "log", tuple(_cross_check(setup)))
 

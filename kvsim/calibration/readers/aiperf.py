@@ -79,7 +79,9 @@ def read(records: list[Record], name: str) -> Iterator[Run]:
     if ended and not samples:
         raise InputError(NOT_STREAMED, where)
     run = sampled_run(name, where, TOOL, samples, len(requests) - len(samples), None)
-    if run.cached_share is None and any(each.metadata.turn_index for each, _ in requests):
+    if run.measured.token_hit_rate is None and any(
+        each.metadata.turn_index for each, _ in requests
+    ):
         run = noted(run, "its later turns probably hit the cache, but the file has no hit counts")
     yield dated(run, run.origin_s)
 

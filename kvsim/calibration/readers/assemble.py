@@ -44,7 +44,6 @@ def sampled_run(
         ordered = [replace(each, sent_s=(each.sent_s or 0) - origin_s) for each in ordered]
     inputs = [each.input_tokens for each in ordered]
     outputs = [each.output_tokens for each in ordered]
-    cached = [each.cached_tokens for each in ordered if each.cached_tokens is not None]
     return Run(
         name,
         where,
@@ -55,7 +54,6 @@ def sampled_run(
         _plausible(figures_of(ordered), where),
         tuple(ordered),
         failed,
-        cached_share=sum(cached) / sum(inputs) if len(cached) == len(inputs) else None,
         origin_s=origin_s,
     )
 

@@ -108,4 +108,5 @@ def _run(stage: _Stage, load: Load, name: str, where: str) -> Run:
     run = summary_run(name, where, TOOL, measured, failed, load, prompts.lengths(), outputs)
     # It writes 0 also where the server reported nothing.
     known = 0 < prompts.cached <= prompts.total
-    return replace(run, cached_share=prompts.cached / prompts.total) if known else run
+    hit_rate = prompts.cached / prompts.total if known else None
+    return replace(run, measured=replace(run.measured, token_hit_rate=hit_rate))

@@ -57,10 +57,10 @@ def serving_run(record: Record, name: str, tool: str, e2e_key: str, load: Load) 
     count = summary.completed
     failed = max(summary.failed, summary.num_prompts - count)
     require_success(count, failed, where)
-    ttft, tpot, e2e = (_spread(record, key) for key in ("ttft", "tpot", e2e_key))
+    ttft, tpot, e2e, itl = (_spread(record, key) for key in ("ttft", "tpot", e2e_key, "itl"))
     if "ttfts" not in record.fields:
         tokens_per_s = summary.total_output_tokens / summary.duration
-        measured = Figures(count, summary.duration, tokens_per_s, ttft, tpot, e2e)
+        measured = Figures(count, summary.duration, tokens_per_s, ttft, tpot, e2e, itl)
         inputs = lengths(summary.total_input_tokens / count)
         outputs = lengths(summary.total_output_tokens / count)
         return summary_run(name, where, tool, measured, failed, load, inputs, outputs)
@@ -68,6 +68,7 @@ def serving_run(record: Record, name: str, tool: str, e2e_key: str, load: Load) 
     details = record.read(_Details)
     samples = _samples(details, count, where)
     run = sampled_run(name, where, tool, samples, len(details.ttfts) - len(samples), load)
+    run = replace(run, measured=replace(run.measured, itl_ms=itl))
     if run.measured.duration_s is None:
         tokens_per_s = sum(each.output_tokens for each in samples) / summary.duration
         timed = replace(run.measured, duration_s=summary.duration, output_tokens_per_s=tokens_per_s)

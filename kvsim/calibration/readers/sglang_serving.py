@@ -55,7 +55,7 @@ def read(records: list[Record], name: str) -> Iterator[Run]:
             inputs = _ranged(run.input_tokens, setup.random_input_len, ratio)
             outputs = _ranged(run.output_tokens, setup.random_output_len, ratio)
             run = replace(run, input_tokens=inputs, output_tokens=outputs)
-        if setup.dataset_name == "generated-shared-prefix" and run.cached_share is None:
+        if setup.dataset_name == "generated-shared-prefix" and run.measured.token_hit_rate is None:
             run = noted(run, "its prompts share prefixes of a length that the file does not record")
         yield replace(run, server=_server(setup, record.where))
 

@@ -1,1 +1,29 @@
 """The vLLM and SGLang schedulers."""
+
+from kvsim.models.settings import SglangSettings, VllmSettings
+from kvsim.models.timing import Timing
+from kvsim.scenario.streams import stream
+from kvsim.sim.engines.front_end import FrontEnd
+from kvsim.sim.engines.replica import Replica
+from kvsim.sim.engines.sglang import SglangReplica
+from kvsim.sim.engines.vllm import VllmReplica
+from kvsim.sim.results.gaps import Gaps
+
+
+def make_replica(
+    number: int,
+    settings: VllmSettings | SglangSettings,
+    timing: Timing,
+    gaps: Gaps,
+    seed: int,
+    ignore_eos: bool,
+    leaps: bool = True,
+) -> Replica:
+    replica: Replica
+    if isinstance(settings, VllmSettings):
+        replica = VllmReplica(number, settings, timing.step_cost(), gaps, leaps)
+    else:
+        replica = SglangReplica(number, settings, timing.step_cost(), gaps, leaps, ignore_eos)
+    if timing.front_end is not None:
+        replica.front_end = FrontEnd(timing.front_end, stream(seed, f"front end {number}"))
+    return replica

@@ -72,15 +72,21 @@ class Leap:
         self.steps = 0
         self.first_ps = 0
         self.increment_ps = 0
+        self.covered = True  # by the range of steps that the cost was fitted on
 
     def plan(self, free_blocks: int) -> None:
-        """Go as far as the next finish, the end of memory, or a knee of the cost."""
+        """Go as far as the next finish, the end of memory, or a knee or limit of the cost."""
         decoders, cost = self._decoders, self._cost
         count = decoders.count
         steps = min(decoders.steps_before_a_finish(), _MAX_STEPS)
-        self.first_ps = cost.work_ps(0, count, decoders.context_tokens() + count)
+        context_tokens = decoders.context_tokens() + count
+        self.covered = cost.fitted.covers(0, count, context_tokens, 0)
+        room = cost.fitted.context_tokens - context_tokens
+        if self.covered and steps * count > room:
+            steps = min(steps, room // count + 1)
+        self.first_ps = cost.work_ps(0, count, context_tokens)
         self.increment_ps = cost.context_ps * count
-        floor_ps = cost.floor_ps(count)
+        floor_ps = cost.floor_ps(0, count)
         if self.first_ps < floor_ps:
             if self.increment_ps:
                 steps = min(steps, (floor_ps - self.first_ps) // self.increment_ps + 1)

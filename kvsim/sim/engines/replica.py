@@ -10,13 +10,15 @@ order of their calls, and then the pass that chooses the next step.
 
 from typing import NamedTuple
 
-from kvsim.models.cost import StepCost
+from kvsim.models.cost import StepCost, StepRange
 from kvsim.scenario.units import NEVER
 from kvsim.sim.attempt import COMPLETED, PENDING, REJECTED, Attempt
 from kvsim.sim.cache.base import Cache
 from kvsim.sim.cache.log import FLUSHED
 from kvsim.sim.engines.decoders import Decoders, Leap
-from kvsim.sim.engines.sequence import FINISHED, Sequence, Step
+from kvsim.sim.engines.front_end import FrontEnd
+from kvsim.sim.engines.sequence import ARRIVING, FINISHED, WAITING, Sequence, Step
+from kvsim.sim.ordered import Heap
 from kvsim.sim.results.gaps import Gaps
 
 
@@ -35,6 +37,10 @@ class Replica:
         self.log = cache.log
         self.poll_ps = 0  # how often a router or autoscaler reads the gauges; 0 for never
         self.cost = cost
+        self.front_end: FrontEnd | None = None
+        self.busy_ps = 0
+        self.extrapolated_ps = 0  # in steps beyond those that the cost was fitted on
+        self.seen: StepRange | None = None  # for a calibration, which then takes no leaps
         self.gaps = gaps
         self.overlap = overlap
         self.leaps = leaps
@@ -49,8 +55,9 @@ class Replica:
         self._idle = True
         self._leap = Leap(self.decoders, cost)
         self._live: dict[Attempt, Sequence] = {}
+        self._arriving: Heap[Sequence] = Heap()  # in the front end, ranked by when they leave it
         self._cancelled: list[Sequence] = []
-        self._submitted = 0
+        self._accepted = 0
         self._wake_ps = -1  # what wake() last said, until something changes
         self._polled_ps = 0
         self._polled = Gauges(0, 0, 0)
@@ -62,19 +69,23 @@ class Replica:
             attempt.end(REJECTED, now_ps)
             return
         self.advance(now_ps)
-        if self._idle:
-            self._idle = False
-            self.clock_ps = now_ps
-        sequence = self._live[attempt] = Sequence(attempt, self._submitted, limit)
-        self._submitted += 1
-        self.enqueue(sequence)
+        sequence = self._live[attempt] = Sequence(attempt, limit)
+        if self.front_end is None:
+            self._accept(sequence, now_ps)
+        else:
+            due_ps = self.front_end.passed_ps(now_ps, sequence.prompt, self.running_count())
+            self._arriving.put(sequence, due_ps, attempt.request.index)
 
     def cancel(self, attempt: Attempt, now_ps: int, outcome: int) -> None:
         """End an attempt in any state. The engine notices when the running step has ended."""
         self.advance(now_ps)
         if attempt in self._live:
             attempt.end(outcome, now_ps)
-            self._cancelled.append(self._live.pop(attempt))
+            sequence = self._live.pop(attempt)
+            if sequence.state == ARRIVING:
+                self._arriving.discard(sequence)
+            else:
+                self._cancelled.append(sequence)
 
     def cancel_all(self, now_ps: int, outcome: int) -> None:
         for attempt in list(self._live):
@@ -93,19 +104,15 @@ class Replica:
         self._wake_ps = -1
         if self.poll_ps and until_ps - self._polled_ps >= self.poll_ps:
             self._polled_ps = until_ps - until_ps % self.poll_ps
-            self._run(self._polled_ps)
+            self._serve(self._polled_ps)
             self._polled = self.gauges()
-        self._run(until_ps)
+        self._serve(until_ps)
 
     def wake(self) -> int:
         """No first token or finish comes before this time, unless the replica is given work."""
-        awaited, pending = self._awaited, self.pending
-        if awaited is None:
-            return NEVER if self._idle else self.clock_ps + 1
-        if self._cancelled or not awaited.is_plain() or not self._may_leap(pending):
-            return awaited.end_ps
-        self._leap.plan(self.free_blocks())
-        return self._gpu_free_ps + self._leap.duration_ps(self._leap.steps)
+        arriving = self._arriving.items
+        wake_ps = self._engine_wake_ps()
+        return min(wake_ps, arriving[0].rank + 1) if arriving else wake_ps
 
     def in_flight(self, now_ps: int) -> int:
         """The attempts that are waiting or running, as a router would count them."""
@@ -118,6 +125,9 @@ class Replica:
         """The gauges as they stood at the last multiple of `poll_ps`."""
         self.advance(now_ps)
         return self._polled
+
+    def gauges(self) -> Gauges:
+        return Gauges(self.running_count(), self.waiting_count(), self.caches[0].held_tokens())
 
     # What each engine adds.
 
@@ -152,7 +162,10 @@ class Replica:
         """Do to the engine's state what that many steady passes would."""
         raise NotImplementedError
 
-    def gauges(self) -> Gauges:
+    def running_count(self) -> int:
+        raise NotImplementedError
+
+    def waiting_count(self) -> int:
         raise NotImplementedError
 
     def unsettle(self) -> None:
@@ -162,6 +175,15 @@ class Replica:
         """A pass found nothing to do."""
 
     # What each engine calls.
+
+    def step_ps(self, prefill_tokens: int, decoders: int, context_tokens: int, pairs: int) -> int:
+        duration_ps = self.cost.step_ps(prefill_tokens, decoders, context_tokens, pairs)
+        self.busy_ps += duration_ps
+        if not self.cost.fitted.covers(prefill_tokens, decoders, context_tokens, pairs):
+            self.extrapolated_ps += duration_ps
+        if self.seen is not None:
+            self.seen.include(prefill_tokens, decoders, context_tokens, pairs)
+        return duration_ps
 
     def note_admission(self, sequence: Sequence) -> None:
         attempt = sequence.attempt
@@ -186,6 +208,34 @@ class Replica:
         if attempt.outcome == PENDING:
             attempt.end(outcome, self.clock_ps)
             del self._live[attempt]
+
+    def _engine_wake_ps(self) -> int:
+        awaited, pending = self._awaited, self.pending
+        if awaited is None:
+            return NEVER if self._idle else self.clock_ps + 1
+        if self._cancelled or not awaited.is_plain() or not self._may_leap(pending):
+            return awaited.end_ps
+        self._leap.plan(self.free_blocks())
+        return self._gpu_free_ps + self._leap.duration_ps(self._leap.steps)
+
+    def _serve(self, until_ps: int) -> None:
+        arriving = self._arriving.items
+        while arriving and arriving[0].rank <= until_ps:
+            sequence = arriving[0]
+            self._run(sequence.rank)
+            self._arriving.discard(sequence)
+            self._accept(sequence, sequence.rank)
+        self._run(until_ps)
+
+    def _accept(self, sequence: Sequence, now_ps: int) -> None:
+        if self._idle:
+            self._idle = False
+            self.clock_ps = now_ps
+        sequence.attempt.queued_ps = now_ps
+        sequence.state = WAITING
+        sequence.number = self._accepted
+        self._accepted += 1
+        self.enqueue(sequence)
 
     def _run(self, until_ps: int) -> None:
         while not self._idle:
@@ -214,7 +264,7 @@ class Replica:
         if duration_ps:
             self._gpu_free_ps = step.end_ps = max(self._gpu_free_ps, self.clock_ps) + duration_ps
             launched = step
-        elif previous is None and not self._live:
+        elif previous is None and len(self._live) == len(self._arriving.items):
             self._idle = True
             self.rest()
         if self.overlap:
@@ -262,7 +312,11 @@ class Replica:
             return
         self.allocate_decode(steps)
         self.decoders.tick += steps
-        self._gpu_free_ps = start_ps + leap.duration_ps(steps)
+        duration_ps = leap.duration_ps(steps)
+        self._gpu_free_ps = start_ps + duration_ps
+        self.busy_ps += duration_ps
+        if not leap.covered:
+            self.extrapolated_ps += duration_ps
         if pending is None:
             self.gaps.add(start_ps + leap.first_ps - self.decoded_ps, count)
             self.gaps.add_leap(

@@ -9,23 +9,24 @@ from kvsim.sim.cache.radix import Node
 from kvsim.sim.ordered import Ranked
 from kvsim.traces.tree import Chain
 
-WAITING: Final = 0
-RUNNING: Final = 1
-FINISHED: Final = 2
+ARRIVING: Final = 0
+WAITING: Final = 1
+RUNNING: Final = 2
+FINISHED: Final = 3
 
 
 class Sequence(Ranked):
     """While it is one of the Decoders, `kv` and `generated` stay as they were when it joined."""
 
-    def __init__(self, attempt: Attempt, number: int, limit: int) -> None:
+    def __init__(self, attempt: Attempt, limit: int) -> None:
         super().__init__()
         self.attempt = attempt
-        self.number = number  # in order of arrival at this replica
+        self.number = 0  # in order of arrival at the scheduler
         self.chain = attempt.chain
         self.prompt = attempt.request.input_tokens
         self.limit = limit  # the most it may generate: all that a scheduler may look at
         self.output = min(limit, attempt.request.output_tokens)  # where it will really stop
-        self.state = WAITING
+        self.state = ARRIVING
         self.order = 0  # its place in the running batch
         self.kv = 0  # tokens that have KV once the steps in flight have run
         self.generated = 0

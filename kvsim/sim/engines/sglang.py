@@ -11,7 +11,7 @@ from kvsim.models.settings import SglangSettings
 from kvsim.sim.attempt import ABORTED, REJECTED
 from kvsim.sim.cache.log import CacheLog
 from kvsim.sim.cache.radix import RadixCache
-from kvsim.sim.engines.replica import Gauges, Replica
+from kvsim.sim.engines.replica import Replica
 from kvsim.sim.engines.sequence import RUNNING, WAITING, Sequence, Step, place_of
 from kvsim.sim.engines.sglang_budget import (
     MAX_RESERVED,
@@ -114,9 +114,11 @@ class SglangReplica(Replica):
         self._ratio.decays_due += steps
         self._take_decode_pages(steps)
 
-    def gauges(self) -> Gauges:
-        running = len(self.running) + (self.chunked is not None)
-        return Gauges(running, self.queue.count, self.cache.held_tokens())
+    def running_count(self) -> int:
+        return len(self.running) + (self.chunked is not None)
+
+    def waiting_count(self) -> int:
+        return self.queue.count
 
     def rest(self) -> None:
         self._ratio.reset()
@@ -232,7 +234,7 @@ class SglangReplica(Replica):
         if self._chunk_ran or decoding or not self.running:
             self.full = False
         self._start_decoding(step.sampling, ahead=decoding > 0)
-        return self.cost.step_ps(tokens, decoding, context_tokens, pairs)
+        return self.step_ps(tokens, decoding, context_tokens, pairs)
 
     def _start_decoding(self, sequences: list[Sequence], ahead: bool) -> None:
         running = self.running
@@ -261,7 +263,7 @@ class SglangReplica(Replica):
             if not self.running:
                 return 0
         self._decode(step)
-        return self.cost.step_ps(0, len(self.running), self.decoders.context_tokens(), 0)
+        return self.step_ps(0, len(self.running), self.decoders.context_tokens(), 0)
 
     def _remove_finishing(self) -> bool:
         """Take out the requests whose token in flight is the last that their limit allows."""

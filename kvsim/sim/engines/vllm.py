@@ -10,7 +10,7 @@ from kvsim.models.settings import VllmSettings
 from kvsim.sim.cache.blocks import BlockPool
 from kvsim.sim.cache.log import CacheLog
 from kvsim.sim.engines.answers import Answers
-from kvsim.sim.engines.replica import Gauges, Replica
+from kvsim.sim.engines.replica import Replica
 from kvsim.sim.engines.sequence import FINISHED, RUNNING, WAITING, Sequence, Step, place_of
 from kvsim.sim.ordered import Heap
 from kvsim.sim.results.gaps import Gaps
@@ -48,7 +48,7 @@ class VllmReplica(Replica):
     def schedule(self, step: Step) -> int:
         decoders = self.decoders
         self._budget = self._chunk_cap = self.settings.max_num_batched_tokens
-        if self.settings.chunk_cap and self._running_count() + len(self.waiting.items) > 1:
+        if self.settings.chunk_cap and self.running_count() + len(self.waiting.items) > 1:
             self._chunk_cap = self.settings.chunk_cap
         if self.leaps:
             self._regroup()
@@ -98,8 +98,11 @@ class VllmReplica(Replica):
     def allocate_decode(self, steps: int) -> None:
         self.pool.take(self.decoders.new_blocks(steps))
 
-    def gauges(self) -> Gauges:
-        return Gauges(self._running_count(), len(self.waiting.items), self.pool.held_tokens())
+    def running_count(self) -> int:
+        return len(self.running) + self.decoders.count
+
+    def waiting_count(self) -> int:
+        return len(self.waiting.items)
 
     def unsettle(self) -> None:
         self._stalled = False
@@ -122,7 +125,7 @@ class VllmReplica(Replica):
 
     def _schedule_waiting(self) -> None:
         settings, waiting = self.settings, self.waiting.items
-        while waiting and self._budget > 0 and self._running_count() < settings.max_num_seqs:
+        while waiting and self._budget > 0 and self.running_count() < settings.max_num_seqs:
             sequence = waiting[0]
             length = sequence.length()
             hit = self._look_up(sequence)
@@ -132,7 +135,7 @@ class VllmReplica(Replica):
             tokens = min(tokens, self._budget)
 
             must_fit = length if settings.reserve_full_isl else hit * self._block_size + tokens
-            reserve = settings.watermark_blocks if self._running_count() else 0
+            reserve = settings.watermark_blocks if self.running_count() else 0
             spare = self.pool.free() - (self._blocks(must_fit) - hit + reserve)
             if spare < hit and spare < self.pool.free_among(sequence.chain, hit):
                 return
@@ -218,7 +221,7 @@ class VllmReplica(Replica):
         self._granted.clear()
         if not context_tokens:
             return 0
-        return self.cost.step_ps(prefill_tokens, decoding, context_tokens, pairs)
+        return self.step_ps(prefill_tokens, decoding, context_tokens, pairs)
 
     def _register(self, sequence: Sequence, tokens: int) -> None:
         size = self._block_size
@@ -236,9 +239,6 @@ class VllmReplica(Replica):
 
     def _new_blocks(self, sequence: Sequence, tokens: int) -> int:
         return self._blocks(sequence.kv + tokens) - self._blocks(sequence.kv)
-
-    def _running_count(self) -> int:
-        return len(self.running) + self.decoders.count
 
     # Moving requests between `running` and the Decoders, at the start of a pass.
 

@@ -5,14 +5,12 @@ from collections.abc import Callable
 import simpy
 
 from kvsim.models.deployment import Deployment
-from kvsim.models.settings import VllmSettings
 from kvsim.scenario.errors import InputError, nearest
 from kvsim.scenario.streams import stream
 from kvsim.scenario.types import Flush, Scenario
 from kvsim.scenario.units import NEVER, PS_PER_S, from_s
+from kvsim.sim.engines import make_replica
 from kvsim.sim.engines.replica import Replica
-from kvsim.sim.engines.sglang import SglangReplica
-from kvsim.sim.engines.vllm import VllmReplica
 from kvsim.sim.fleet.clients import Clients
 from kvsim.sim.fleet.pods import Pods, Process
 from kvsim.sim.fleet.rollout import Controller, Strategy, strategy
@@ -86,11 +84,16 @@ class Fleet:
             replica.flush(at_ps)
 
     def _make_replica(self, number: int) -> Replica:
-        settings, cost = self._deployment.settings, self._deployment.cost
-        if isinstance(settings, VllmSettings):
-            return VllmReplica(number, settings, cost, self.gaps, self._leaps)
-        ignore_eos = self._scenario.workload.ignore_eos
-        return SglangReplica(number, settings, cost, self.gaps, self._leaps, ignore_eos)
+        deployment, scenario = self._deployment, self._scenario
+        return make_replica(
+            number,
+            deployment.settings,
+            deployment.timing,
+            self.gaps,
+            scenario.seed,
+            scenario.workload.ignore_eos,
+            self._leaps,
+        )
 
     def _check_recorded(self, trace: Trace) -> None:
         replicas = self._scenario.fleet.replicas

@@ -107,15 +107,16 @@ class Result:
 
     def _queue_peaks(self, window_ps: int, numbers: range) -> dict[int, int]:
         """The most requests that waited for their first admission at once, in each window."""
-        arrivals = [each.arrival_ps for each in self.attempts]
+        queued = [each for each in self.attempts if each.queued_ps >= 0]
+        arrivals = sorted(each.queued_ps for each in queued)
         departures = sorted(
-            each.scheduled_ps if each.scheduled_ps >= 0 else each.finished_ps
-            for each in self.attempts
+            each.scheduled_ps if each.scheduled_ps >= 0 else each.finished_ps for each in queued
         )
         peaks = dict.fromkeys(numbers, 0)
         for time_ps in [*arrivals, *(number * window_ps for number in numbers)]:
-            queued = bisect_right(arrivals, time_ps) - bisect_right(departures, time_ps)
-            peaks[time_ps // window_ps] = max(peaks[time_ps // window_ps], queued)
+            waiting = bisect_right(arrivals, time_ps) - bisect_right(departures, time_ps)
+            number = min(time_ps // window_ps, numbers[-1])
+            peaks[number] = max(peaks[number], waiting)
         return peaks
 
 

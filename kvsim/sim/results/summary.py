@@ -9,7 +9,7 @@ from kvsim.sim.results.misses import Misses
 from kvsim.sim.results.percentiles import describe, describe_gaps
 from kvsim.sim.results.slo import check_slo
 from kvsim.sim.results.tally import Tally
-from kvsim.sim.results.types import Outcomes, Setup, Summary
+from kvsim.sim.results.types import Outcomes, Setup, StepTimes, Summary
 from kvsim.traces.trace import Trace
 
 FORMAT = 1
@@ -25,6 +25,10 @@ def summarise(
     duration_s = (tally.end_ps - attempts[0].arrival_ps) / PS_PER_S
     logs = [pod.replica.log for pod in fleet.pods.all]
     checks = check_slo(scenario.slo, attempts, tally)
+    busy_ps = sum(pod.replica.busy_ps for pod in fleet.pods.all)
+    extrapolated = None
+    if deployment.timing.range is not None and busy_ps:
+        extrapolated = sum(pod.replica.extrapolated_ps for pod in fleet.pods.all) / busy_ps
     return Summary(
         format=FORMAT,
         setup=Setup(
@@ -35,6 +39,7 @@ def summarise(
             replicas=scenario.fleet.replicas,
             router=scenario.fleet.router,
         ),
+        step_times=StepTimes(deployment.timing.basis, deployment.timing.error, extrapolated),
         requests=tally.requests,
         outcomes=Outcomes(*tally.outcomes),
         duration_s=duration_s,
@@ -52,6 +57,7 @@ def summarise(
         tpot_ms=describe(tally.tpot_ms),
         itl_ms=describe_gaps(fleet.gaps),
         e2e_ms=describe(tally.e2e_ms),
+        front_end_ms=describe(tally.front_end_ms),
         queue_ms=describe(tally.queue_ms),
         prefill_ms=describe(tally.prefill_ms),
         slo=checks,

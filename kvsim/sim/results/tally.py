@@ -24,11 +24,14 @@ class Tally:
         self.ttft_ms: list[float] = []
         self.tpot_ms: list[float] = []
         self.e2e_ms: list[float] = []
+        self.front_end_ms: list[float] = []
         self.queue_ms: list[float] = []
         self.prefill_ms: list[float] = []
         for attempt in attempts:
             self._add(attempt)
-        for samples in (self.ttft_ms, self.tpot_ms, self.e2e_ms, self.queue_ms, self.prefill_ms):
+        for samples in (self.ttft_ms, self.tpot_ms, self.e2e_ms):
+            samples.sort()
+        for samples in (self.front_end_ms, self.queue_ms, self.prefill_ms):
             samples.sort()
 
     def failed(self) -> int:
@@ -52,7 +55,8 @@ class Tally:
         self.cut_short += attempt.output_tokens < attempt.request.output_tokens
         self.ttft_ms.append(_ms(attempt.arrival_ps, attempt.first_token_ps))
         self.e2e_ms.append(_ms(attempt.arrival_ps, attempt.finished_ps))
-        self.queue_ms.append(_ms(attempt.arrival_ps, attempt.scheduled_ps))
+        self.front_end_ms.append(_ms(attempt.arrival_ps, attempt.queued_ps))
+        self.queue_ms.append(_ms(attempt.queued_ps, attempt.scheduled_ps))
         self.prefill_ms.append(_ms(attempt.scheduled_ps, attempt.first_token_ps))
         if attempt.output_tokens > 1:
             decode_ms = _ms(attempt.first_token_ps, attempt.finished_ps)

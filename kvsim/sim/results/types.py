@@ -2,6 +2,9 @@
 
 from msgspec import Struct
 
+from kvsim.models.profile import Errors
+from kvsim.models.timing import Basis
+
 
 class Outcomes(Struct, frozen=True):
     completed: int
@@ -41,9 +44,18 @@ class Setup(Struct, frozen=True):
     router: str
 
 
+class StepTimes(Struct, frozen=True):
+    """Where they come from, and how far they can be trusted."""
+
+    basis: Basis
+    error: Errors | None
+    extrapolated_share: float | None  # of GPU time, in steps beyond those that were fitted
+
+
 class Summary(Struct, frozen=True):
     format: int
     setup: Setup
+    step_times: StepTimes
     requests: int
     outcomes: Outcomes
     duration_s: float
@@ -59,6 +71,7 @@ class Summary(Struct, frozen=True):
     tpot_ms: Latency
     itl_ms: Latency
     e2e_ms: Latency
+    front_end_ms: Latency
     queue_ms: Latency
     prefill_ms: Latency
     slo: list[SloCheck]

@@ -1,0 +1,30 @@
+"""The options that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Set = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Override a key: --set fleet.replicas=4."),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print the answer as JSON, and nothing else.")]
+Requests = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Write a row per request (.csv, .parquet).")
+]
+Plot = Annotated[Path | None, typer.Option(metavar="FILE", help="Draw it (.png, .svg, .pdf).")]
+Report = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Write tables and plot as a page (.html).")
+]
+
+Engine = Annotated[str | None, typer.Option(help="vllm or sglang.")]
+Model = Annotated[str | None, typer.Option(help="A model's name, its config.json or its folder.")]
+Gpu = Annotated[str | None, typer.Option(help="Such as H100, A100-80GB or B200.")]
+Tp = Annotated[int | None, typer.Option(help="Tensor-parallel size. Default: 1.")]
+Command = Annotated[
+    str | None, typer.Option(metavar="LINE", help="The server's launch line, in quotes.")
+]
+EngineVersion = Annotated[
+    str | None, typer.Option(help="Selects the engine's defaults. Default: vLLM 0.36, SGLang 1.0.")
+]

@@ -102,6 +102,7 @@ def random_cost(random):
         "per_context_token_ms": random.choice([0, 0.0001, 0.004]),
         "per_attention_pair_ms": random.choice([0, 0.00002]),
         "small_batch_ms": random.choice([0, 1]),
+        "hidden_ms": random.choice([0, 1]),
         "all_experts_ms": random.choice([0, 0, 3]),
         "experts_per_token_share": 0.125,
         "launch_floor_ms": random.choice([0, 5, 7]),

@@ -55,6 +55,7 @@ def test_a_fleet_keeps_the_invariants_with_and_without_leaps(seed, tmp_path):
     if summary.outcomes.aborted == 0:
         done = [each for each in result.attempts if each.outcome == COMPLETED]
         assert summary.itl_ms.count == sum(each.output_tokens - 1 for each in done)
+    if summary.outcomes.aborted == 0 and "cost" in scenario["engine"]:
         decode_ms = sum(each.finished_ps - each.first_token_ps for each in done) / 1e9
         assert (summary.itl_ms.mean or 0) * summary.itl_ms.count == pytest.approx(decode_ms)
     for attempt in result.attempts:
@@ -138,7 +139,7 @@ def drive(seed, folder, leaps):
             replica.submit(attempt, now_ps)
         elif action == "cancel":
             replica.cancel(attempt, now_ps, TIMED_OUT)
-            assert attempt.finished_ps <= now_ps
+            assert attempt.outcome != PENDING
         elif action == "flush":
             replica.flush(now_ps, random.choice([0, 100 * 10**9]))
         else:

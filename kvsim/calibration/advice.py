@@ -8,6 +8,7 @@ from kvsim.calibration.replay import Bench
 from kvsim.calibration.residuals import log_figures
 from kvsim.models.settings import SglangSettings, VllmSettings
 
+_PROBE = 0.4  # short runs are noisy, and noise would pass for information
 _OPEN_SHARE = 0.75  # of its prior spread, that a term keeps if the runs say little of it
 
 
@@ -32,9 +33,9 @@ def best_further_run(
         replays = bench.replay(prior.timing(at), range(len(plans)))
         return np.array([list(log_figures(each.figures)) for each in replays])
 
-    centre = figures(point)
-    changes = [(figures(point + move) - centre)[..., 0] for move in np.diag(prior.probes)]
-    slopes = np.stack(changes, axis=-1) / prior.probes / centre[..., 1:]
+    moves = _PROBE * np.eye(len(point))
+    changes = [(figures(point + move) - figures(point - move))[..., 0] for move in moves]
+    slopes = np.stack(changes, axis=-1) / (2 * _PROBE) / figures(point)[..., 1:]
     information = np.einsum("rfi,rfj->rij", slopes, slopes)
     after = np.linalg.inv(np.linalg.inv(covariance) + information)
     return plans[int(np.einsum("rij,ji->r", after, information.sum(0)).argmin())]

@@ -46,10 +46,11 @@ class Evidence:
 
 
 def log_figures(figures: Figures) -> Iterator[tuple[float, float]]:
-    """Each figure that a fit compares, and its scatter."""
+    """The steady ones of the figures that a fit compares, each with its scatter."""
     yield log(figures.output_tokens_per_s or 1), _THROUGHPUT_SCATTER
     for metric, name, scatter in _SCATTER:
-        yield log(getattr(getattr(figures, metric), name) or 1), scatter
+        if name == "mean":
+            yield log(getattr(figures, metric).mean or 1), scatter
 
 
 def step_times_ms(steps: Sequence[StepTime], timing: Timing) -> list[float]:

@@ -104,8 +104,8 @@ def _reported(runs: Sequence[Run]) -> tuple[Server, str]:
         return Server(), ""
     first = described[0]
     for run in described:
-        if (run.server.model, run.server.flags) != (first.server.model, first.server.flags):
-            raise InputError(f"is from another model or other flags than {first.name}", run.where)
+        if run.server.flags != first.server.flags:
+            raise InputError(f"is from a server with other flags than {first.name}", run.where)
     return first.server, first.where
 
 

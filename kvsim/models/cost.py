@@ -1,5 +1,6 @@
 """The time that one forward pass takes, for either engine."""
 
+from math import exp
 from typing import Final
 
 from kvsim.scenario.types import Cost
@@ -46,6 +47,7 @@ class StepCost:
         self.context_ps: int = round(cost.per_context_token_ms * unit)
         self._pair_ps: float = cost.per_attention_pair_ms * unit
         self._small_batch_ps: float = cost.small_batch_ms * unit
+        self._hidden_ps: float = cost.hidden_ms * unit
         self._experts_ps: float = cost.all_experts_ms * unit
         self._expert_share: float = cost.experts_per_token_share
         self._floor_ps: int = round(cost.launch_floor_ms * unit)
@@ -62,12 +64,10 @@ class StepCost:
     def work_ps(self, prefill_tokens: int, decoders: int, context_tokens: int) -> int:
         """The terms that are linear in context."""
         tokens = prefill_tokens + decoders
-        work_ps = (
-            self._step_ps
-            + self._prefill_ps * prefill_tokens
-            + self._decode_ps * decoders
-            + self.context_ps * context_tokens
-        )
+        tokens_ps = self._prefill_ps * prefill_tokens + self._decode_ps * decoders
+        work_ps = self._step_ps + tokens_ps + self.context_ps * context_tokens
+        if self._hidden_ps:
+            work_ps -= int(self._hidden_ps * (1 - exp(-tokens_ps / self._hidden_ps)))
         if self._small_batch_ps:
             work_ps += int(self._small_batch_ps * saturation(1 / SMALL_BATCH_TOKENS, tokens))
         if self._experts_ps:

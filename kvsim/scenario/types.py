@@ -55,6 +55,7 @@ class Cost(Section, frozen=True):
     per_token_ms: Milliseconds = 0
     per_decode_token_ms: Milliseconds | None = None
     small_batch_ms: Milliseconds = 0
+    hidden_ms: Milliseconds = 0  # the most token time that hides behind reading the weights
     per_context_token_ms: Milliseconds = 0
     per_attention_pair_ms: Milliseconds = 0
     all_experts_ms: Milliseconds = 0

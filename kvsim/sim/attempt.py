@@ -35,3 +35,5 @@ class Attempt:
     def end(self, outcome: int, now_ps: int) -> None:
         self.outcome = outcome
         self.finished_ps = now_ps
+        if self.first_token_ps > now_ps:  # it was still in the front end
+            self.first_token_ps = -1

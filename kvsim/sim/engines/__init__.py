@@ -25,5 +25,6 @@ def make_replica(
     else:
         replica = SglangReplica(number, settings, timing.step_cost(), gaps, leaps, ignore_eos)
     if timing.front_end is not None:
-        replica.front_end = FrontEnd(timing.front_end, stream(seed, f"front end {number}"))
+        random = stream(seed, f"front end {number}")
+        replica.front_end = FrontEnd(timing.front_end, random, isinstance(replica, SglangReplica))
     return replica

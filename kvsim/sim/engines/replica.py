@@ -197,7 +197,7 @@ class Replica:
         if sequence.generated:
             self.gaps.add(self.clock_ps - sequence.token_ps, 1)
         elif sequence.attempt.outcome == PENDING:
-            sequence.attempt.first_token_ps = self.clock_ps
+            sequence.attempt.first_token_ps = self._returned_ps()
         sequence.token_ps = self.clock_ps
         sequence.generated += 1
 
@@ -206,8 +206,12 @@ class Replica:
         attempt = sequence.attempt
         attempt.output_tokens = sequence.generated
         if attempt.outcome == PENDING:
-            attempt.end(outcome, self.clock_ps)
+            attempt.end(outcome, self._returned_ps())
             del self._live[attempt]
+
+    def _returned_ps(self) -> int:
+        front_end = self.front_end
+        return self.clock_ps if front_end is None else front_end.returned_ps(self.clock_ps)
 
     def _engine_wake_ps(self) -> int:
         awaited, pending = self._awaited, self.pending

@@ -18,6 +18,7 @@ from kvsim.sim.engines.sglang_budget import (
     RETRACT_STEPS,
     NewTokenRatio,
     PrefillBudget,
+    peak_growth,
 )
 from kvsim.sim.engines.sglang_queue import WaitingQueue
 from kvsim.sim.results.gaps import Gaps
@@ -187,8 +188,15 @@ class SglangReplica(Replica):
             return self._budget.fits(candidate, tokens)
         chunked = self.chunked
         rest = 0 if chunked is None else chunked.length() - chunked.kv - chunked.chunk
-        batch = [(each, self._generated(each)) for each in [*self.running, *self._batch, candidate]]
-        return self._budget.fits_at_peak(batch, tokens, rest)
+        available = self._budget.left_after(tokens, rest)
+        members = self.running + self._batch
+        members.append(candidate)
+        to_come = 0
+        for each in members:
+            to_come += each.limit - self._generated(each) + 1
+        if to_come < available:
+            return True
+        return peak_growth([(each, self._generated(each)) for each in members]) < available
 
     def _first_chunk(self, tokens: int) -> int:
         """How many of its tokens a candidate may compute now; 0 if it must wait."""

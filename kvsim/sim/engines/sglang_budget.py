@@ -81,27 +81,29 @@ class PrefillBudget:
         left = min(candidate.limit - candidate.generated, MAX_RESERVED)
         return tokens + left + self._cache.block_size < self.room()
 
-    def fits_at_peak(self, batch: list[tuple[Sequence, int]], tokens: int, rest: int) -> bool:
-        """The test under `ignore_eos`, where every request is known to run to its limit.
-
-        `batch` has the running requests, the new ones and the candidate, each with the tokens it
-        has generated. `rest` is what a chunked request among them still has to compute.
-        """
+    def left_after(self, tokens: int, rest: int) -> int:
+        """Memory for decoding, after a candidate and the `rest` of a chunked request."""
         need = self.paged(tokens) + self._cache.block_size + self.paged(rest)
-        available = self._cache.free + self._cache.evictable - self._now - need
-        if sum([each.limit - generated + 1 for each, generated in batch]) < available:
-            return True
-        batch.sort(key=lambda entry: entry[0].limit - entry[1])
-        locked = PrefixSet()
-        given_back = [
-            each.prompt + generated - locked.add(each.chain, each.shared)
-            for each, generated in reversed(batch)
-        ]
-        peak = returned = 0
-        for index, (each, generated) in enumerate(batch):
-            peak = max(peak, (each.limit - generated + 1) * (len(batch) - index) - returned)
-            returned += given_back.pop()
-        return peak < available
+        return self._cache.free + self._cache.evictable - self._now - need
 
     def paged(self, tokens: int) -> int:
         return tokens + -tokens % self._cache.block_size
+
+
+def peak_growth(batch: list[tuple[Sequence, int]]) -> int:
+    """The test under `ignore_eos`, where every request is known to run to its limit.
+
+    `batch` has the running requests, the new ones and the candidate, each with the tokens that it
+    has generated.
+    """
+    batch.sort(key=lambda entry: entry[0].limit - entry[1])
+    locked = PrefixSet()
+    given_back = [
+        each.prompt + generated - locked.add(each.chain, each.shared)
+        for each, generated in reversed(batch)
+    ]
+    peak = returned = 0
+    for index, (each, generated) in enumerate(batch):
+        peak = max(peak, (each.limit - generated + 1) * (len(batch) - index) - returned)
+        returned += given_back.pop()
+    return peak

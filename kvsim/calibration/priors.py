@@ -34,7 +34,7 @@ _TERMS = {
     "per_context_token_ms": (0.35, _BANDWIDTH),
     "per_attention_pair_ms": (0.2, _ARITHMETIC),
     "all_experts_ms": (0.5, _BANDWIDTH),
-    "launch_floor_ms": (0.7, _HOST),
+    "launch_floor_ms": (0.4, _HOST),
     "front_end.serial_ms": (1.0, _HOST),
     "front_end.serial_per_token_ms": (1.0, _HOST),
     "front_end.delay_ms": (1.0, _HOST),

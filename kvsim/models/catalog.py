@@ -8,7 +8,7 @@ from msgspec.structs import asdict, replace
 from kvsim.models.gpus import find_gpu, known_gpu
 from kvsim.models.hardware import Hardware, geometry, hardware_of
 from kvsim.models.profile import Profile, read_profile
-from kvsim.models.roofline import estimate, transfer
+from kvsim.models.roofline import estimate, transfer, unmeasured
 from kvsim.models.shapes import bundled_model, find_model
 from kvsim.models.timing import Timing, measured
 from kvsim.scenario.errors import InputError
@@ -49,7 +49,8 @@ def choose(engine: Vllm | Sglang) -> Choice:
     _check_fit(hardware)
     profile = _bundled(engine.kind, hardware)
     if profile is None:
-        return Choice(engine, estimate(engine, hardware), notes)
+        # Scaling another set-up's bundled profile is no better than this (docs/accuracy.md).
+        return Choice(engine, estimate(engine, hardware), notes + _beyond_the_error(hardware))
     return Choice(
         engine, measured(profile), [*notes, f"Step times: {profile.source}.", *profile.caveats]
     )
@@ -79,6 +80,11 @@ def _check_fit(hardware: Hardware) -> None:
     if (gib := shape.weight_bytes(flags.tp, flags.pp) / 2**30) > gpu.memory_mib / 1024:
         cause = f"the weights would take {gib:.0f} GiB of each {gpu.name}; use more GPUs"
         raise InputError(cause, key="engine.flags.tensor_parallel_size")
+
+
+def _beyond_the_error(*set_ups: Hardware) -> list[str]:
+    traits = ", ".join(dict.fromkeys(trait for each in set_ups for trait in unmeasured(each)))
+    return [f"The stated error was not measured with {traits}; it may be larger."] if traits else []
 
 
 def _bundled(kind: str, hardware: Hardware) -> Profile | None:
@@ -119,6 +125,7 @@ def from_profile(engine: Vllm | Sglang, profile: Profile) -> Choice:
         if origin.layout() != target.layout():
             _check_fit(target)
             notes.append(f"Step times are scaled from {server.flags.tp} x {server.gpu}.")
+            notes += _beyond_the_error(origin, target)
             return Choice(engine, transfer(profile, origin, engine, target), notes)
     theirs = asdict(server.flags)
     if engine.kv_tokens is None and all(

@@ -44,9 +44,11 @@ def bandwidth_bound(hardware: Hardware) -> Cost:
 def within_peaks(cost: Cost, hardware: Hardware) -> Cost:
     """Raise each term to its bound, so that no step of any size beats the GPU."""
     flops, reads = arithmetic_bound(hardware), bandwidth_bound(hardware)
+    step_ms = max(cost.step_ms, reads.step_ms)
     return replace(
         cost,
-        step_ms=max(cost.step_ms, reads.step_ms),
+        step_ms=step_ms,
+        hidden_ms=min(cost.hidden_ms, step_ms),
         per_token_ms=max(cost.per_token_ms, flops.per_token_ms),
         per_decode_token_ms=max(decode_token_ms(cost), flops.per_token_ms),
         per_context_token_ms=max(cost.per_context_token_ms, reads.per_context_token_ms),

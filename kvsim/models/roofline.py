@@ -12,7 +12,13 @@ from msgspec.structs import replace
 
 from kvsim.models.graphs import graph_limits
 from kvsim.models.hardware import Hardware
-from kvsim.models.peaks import decode_token_ms, token_flops, unbounded_layers, within_peaks
+from kvsim.models.peaks import (
+    bandwidth_bound,
+    decode_token_ms,
+    token_flops,
+    unbounded_layers,
+    within_peaks,
+)
 from kvsim.models.profile import Errors, FrontEndCost, Profile
 from kvsim.models.shape import BF16, ModelShape, Weights
 from kvsim.models.timing import Timing
@@ -49,8 +55,7 @@ class Fitted(msgspec.Struct, frozen=True):
     errors: dict[str, Errors]  # by `error_key`
 
 
-FITTED_PATH = Path(__file__).with_name("roofline.json")
-FITTED = msgspec.json.decode(FITTED_PATH.read_bytes(), type=Fitted)
+FITTED = msgspec.json.decode(Path(__file__).with_name("roofline.json").read_bytes(), type=Fitted)
 TYPICAL_FRONT_END = FrontEndCost(
     serial_ms=0.8,
     serial_per_token_ms=0.002,
@@ -106,6 +111,8 @@ def transfer(
         # part of `step_ms`, and would count twice.
         if expected and (was or name == "small_batch_ms"):
             terms[name] = getattr(after, name) * was / expected
+    reads = bandwidth_bound(target).step_ms / bandwidth_bound(origin).step_ms
+    terms["hidden_ms"] = measured.hidden_ms * reads  # which an estimate does not have
     return Timing(
         within_peaks(replace(after, **terms), target),
         profile.front_end or TYPICAL_FRONT_END,

@@ -16,7 +16,9 @@ from kvsim.traces.rows import open_text
 
 BENCHMAQ = "Scicom-AI-Enterprise-Organization/llm-benchmaq"
 DENSE = ("Llama-3.1-70B", "Qwen3-32B", "Qwen3-8B")
-_UNRECORDED = "The measured server's version and flags were not recorded (April 2026)."
+_UNRECORDED = (
+    "The measured server's flags were not recorded, and its version is inferred from the date."
+)
 _BLIS = {  # model, KV tokens, token budget, sequences, shared prefix, requests a stage
     "jan20-codellama-train-1": ("CodeLlama-34B", 40_592, 4096, 256, 0, 25),
     "jan20-prefill-llama7b-tp1-1": ("CodeLlama-34B", 40_592, 4096, 256, 1024, 40),
@@ -27,7 +29,7 @@ _BLIS = {  # model, KV tokens, token budget, sequences, shared prefix, requests 
 
 def benchmaq_vllm(folder: Path, model: str) -> Study:
     raw = folder / "benchmaq-vllm/raw" / model
-    options = {"kind": "vllm", "model": model, "gpu": "H100", "tp": 8}
+    options = {"kind": "vllm", "version": "0.19", "model": model, "gpu": "H100", "tp": 8}
     inputs = read_inputs(raw / "fit", holdout=raw / "holdout")
     return Study(f"{model}, TP8", inputs, options, BENCHMAQ, caveats=(_UNRECORDED,))
 
@@ -48,7 +50,7 @@ def benchmaq_vllm_pairs(folder: Path) -> Iterator[Study]:
             )
         fitted = [n for n, row in enumerate(rows) if row["split"] == "fit"]
         inputs = Inputs(chosen, fitted, [n for n in range(len(rows)) if n not in fitted])
-        options = {"kind": "vllm", "model": model, "gpu": "H100", "tp": 4}
+        options = {"kind": "vllm", "version": "0.19", "model": model, "gpu": "H100", "tp": 4}
         yield Study(f"{model}, TP4 x DP2", inputs, options, BENCHMAQ, "cold", 2, (_UNRECORDED,))
 
 
@@ -173,7 +175,7 @@ def llmservingsim(folder: Path) -> Iterator[Study]:
 
 
 def _stages(samples: Sequence[Sample], size: int) -> Iterator[Sequence[Sample]]:
-    """After the flood, a stage begins on an idle server, after a gap unlike those on either side of it."""
+    """After the flood, a stage begins on an idle server, after a gap unlike its neighbours."""
     sent = [each.sent_s or 0 for each in samples]
     flood = next(n for n in range(len(sent)) if sent[n + 3] - sent[n] < 0.3)
     start, busy_until = 0, 0.0

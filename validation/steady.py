@@ -18,7 +18,7 @@ class Steady:
     """`costs` gives each cell's CUDA graphs and share of experts; its times are not used."""
 
     def __init__(self, cells: Sequence[Cell], costs: Sequence[Cost]) -> None:
-        pairs = list(zip(cells, map(Cell.launched, cells, costs), strict=True))
+        pairs = list(zip(cells, costs, strict=True))
         clients = self._clients = np.array([cell.load[2] for cell in cells], float)
         prompt = self._prompt = np.array([cell.run.input_tokens.mean for cell in cells])
         self._output = np.array([cell.run.output_tokens.mean for cell in cells])

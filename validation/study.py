@@ -10,6 +10,7 @@ from kvsim.calibration.inputs import Inputs
 from kvsim.calibration.replay import Bench
 from kvsim.calibration.scores import METRICS, Comparison, compare_runs, median_errors
 from kvsim.calibration.server import Measured, cache_state, describe_server, replay_settings
+from kvsim.models.deployment import NAMES
 from kvsim.models.hardware import hardware_of
 from kvsim.models.profile import Profile
 from kvsim.models.roofline import estimate
@@ -35,7 +36,8 @@ class Study(NamedTuple):
 
     def profile(self, calibration: Calibration) -> Profile:
         profile = calibration.profile
-        source = f"{profile.source} of {self.credit}"
+        engine = profile.engine
+        source = f"{profile.source} of {self.credit}, on {NAMES[engine.kind]} {engine.version}"
         return replace(profile, source=source, caveats=(*profile.caveats, *self.caveats))
 
     def bench(self) -> Bench:

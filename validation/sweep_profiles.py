@@ -6,7 +6,6 @@ python validation/sweep_profiles.py SHARED_FOLDER
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from unittest.mock import patch
 
 from msgspec.structs import replace
 from sweeps import Cell, Setup, grouped, read_sweeps
@@ -15,11 +14,7 @@ from kvsim import InputError
 from kvsim.calibration.calibrate import calibrate_runs
 from kvsim.calibration.inputs import Inputs
 from kvsim.calibration.server import Measured
-from kvsim.models.hardware import Hardware
 from kvsim.models.profile import Profile, read_profile
-from kvsim.models.roofline import estimate
-from kvsim.models.timing import Timing
-from kvsim.scenario.types import Sglang, Vllm
 
 FOLDER = Path(__file__).parent.parent / "kvsim/models/profiles"
 MIN_CELLS = 10
@@ -45,25 +40,12 @@ def candidates(cells: Sequence[Cell]) -> Iterator[list[Cell]]:
 
 def calibrate(cells: Sequence[Cell]) -> Profile:
     first = cells[0]
-
-    def as_launched(engine: Vllm | Sglang, hardware: Hardware) -> Timing:
-        timing = estimate(engine, hardware)
-        return timing._replace(cost=first.launched(timing.cost))
-
     inputs = Inputs([cell.run for cell in cells], range(len(cells)))
     server = Measured(first.engine, first.hardware.shape, 1)
-    # No modelled flag sets the size of vLLM's graphs: fit with the server's, and ship the default.
-    with patch("kvsim.calibration.priors.estimate", as_launched):
-        profile = calibrate_runs(inputs, server, "cold", advise=False).profile
-    default = estimate(first.engine, first.hardware).cost
-    cost = replace(profile.cost, graph_tokens=default.graph_tokens)
-    caveats = [_MEANS_ONLY, *profile.caveats]
-    if cost != profile.cost:
-        cost = replace(cost, launch_floor_ms=round(default.launch_floor_ms, 1))
-        caveats.append("That server had larger CUDA graphs, so the launch floor is an estimate.")
+    profile = calibrate_runs(inputs, server, "cold", advise=False).profile
     version = first.version or "of unstated version"
     source = f"{profile.source} of {first.setup.kind} {version}, {_CREDIT}"
-    return replace(profile, source=source, cost=cost, caveats=tuple(caveats))
+    return replace(profile, source=source, caveats=(_MEANS_ONLY, *profile.caveats))
 
 
 def path_of(setup: Setup) -> Path:

@@ -8,8 +8,6 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from msgspec.structs import replace
-
 from kvsim import InputError
 from kvsim.calibration.replay import Bench
 from kvsim.calibration.runs import Figures, Lengths, Load, Run, Spread
@@ -21,7 +19,7 @@ from kvsim.models.peaks import arithmetic_bound, bandwidth_bound, lone_token_ms
 from kvsim.models.settings import SglangSettings, VllmSettings
 from kvsim.models.timing import Timing
 from kvsim.scenario.loading import engine_from
-from kvsim.scenario.types import Cost, Sglang, Vllm
+from kvsim.scenario.types import Sglang, Vllm
 
 Row = dict[str, str]
 Key = TypeVar("Key", bound=Hashable)
@@ -77,15 +75,7 @@ class Cell(NamedTuple):
     def settings(self) -> VllmSettings | SglangSettings:
         return _settings(self.setup, self.version, self.inferencex)
 
-    def launched(self, cost: Cost) -> Cost:
-        """InferenceX's scripts for these servers capture larger CUDA graphs than vLLM's default."""
-        setup = self.setup
-        minimax = setup.model == "MiniMax-M2.5" and _blackwell(setup) and self.version >= "0.19"
-        tuned = setup.model == "gpt-oss-120b" or minimax
-        return replace(cost, graph_tokens=_TUNED_GRAPH_TOKENS) if tuned else cost
-
     def replay(self, timing: Timing) -> Comparison:
-        timing = timing._replace(cost=self.launched(timing.cost))
         return compare_runs(Bench([self.run], self.settings, "cold"), timing, [0])[0]
 
 
@@ -133,6 +123,9 @@ def engine_of(setup: Setup, version: str = "", inferencex: bool = False) -> Vllm
     """The rows have no flags. These follow InferenceX's launch scripts; the rest are defaults."""
     flags: dict[str, object] = {"kv_cache_dtype": "fp8"} if inferencex and _fp8_kv(setup) else {}
     if setup.kind == "vllm":
+        minimax = setup.model == "MiniMax-M2.5" and _blackwell(setup) and version >= "0.19"
+        if minimax or setup.model == "gpt-oss-120b":
+            flags["max_cudagraph_capture_size"] = _TUNED_GRAPH_TOKENS
         flags |= {"enable_prefix_caching": False, "enable_expert_parallel": setup.ep > 1}
         if inferencex:
             flags["async_scheduling"] = True

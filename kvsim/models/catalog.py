@@ -6,6 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import asdict, replace
 
 from kvsim.models.gpus import find_gpu, known_gpu
+from kvsim.models.graphs import graph_limits
 from kvsim.models.hardware import Hardware, geometry, hardware_of
 from kvsim.models.profile import Profile, read_profile
 from kvsim.models.roofline import estimate, transfer, unmeasured
@@ -22,7 +23,7 @@ _DEFAULT_GPU = "H100"
 _GPUS_IN_A_SERVER = 8
 _LAYOUT_FLAGS = (
     *("dtype", "quantization", "kv_cache_dtype", "enable_expert_parallel", "ep_size"),
-    *("enforce_eager", "disable_cuda_graph", "cuda_graph_max_bs"),
+    *("enforce_eager", "disable_cuda_graph", "cuda_graph_max_bs", "max_cudagraph_capture_size"),
 )
 _MEMORY_FLAGS = (
     *("gpu_memory_utilization", "enable_extensible_kv_cache", "kv_cache_memory_bytes"),
@@ -52,8 +53,21 @@ def choose(engine: Vllm | Sglang) -> Choice:
         # Scaling another set-up's bundled profile is no better than this (docs/accuracy.md).
         return Choice(engine, estimate(engine, hardware), notes + _beyond_the_error(hardware))
     return Choice(
-        engine, measured(profile), [*notes, f"Step times: {profile.source}.", *profile.caveats]
+        engine,
+        _measured(profile, engine),
+        [*notes, f"Step times: {profile.source}.", *profile.caveats],
     )
+
+
+def _measured(profile: Profile, engine: Vllm | Sglang) -> Timing:
+    """Which steps pay the launch floor follows this engine's version and flags."""
+    timing = measured(profile)
+    if gpu := known_gpu(engine.gpu or ""):
+        tokens, prefill = graph_limits(engine, gpu)
+        if (tokens, prefill) != graph_limits(profile.engine, gpu):
+            cost = replace(timing.cost, graph_tokens=tokens, prefill_graphs=prefill)
+            return timing._replace(cost=cost)
+    return timing
 
 
 def _with_defaults(engine: Vllm | Sglang, notes: list[str]) -> Vllm | Sglang:
@@ -132,7 +146,7 @@ def from_profile(engine: Vllm | Sglang, profile: Profile) -> Choice:
         ours.get(n) in (None, theirs.get(n)) for n in _MEMORY_FLAGS
     ):
         engine = replace(engine, kv_tokens=server.kv_tokens)
-    return Choice(engine, measured(profile), notes, profile.context_tokens)
+    return Choice(engine, _measured(profile, engine), notes, profile.context_tokens)
 
 
 def _inherit(engine: Vllm | Sglang, server: Vllm | Sglang) -> Vllm | Sglang:

@@ -15,7 +15,8 @@ def graph_limits(engine: Vllm | Sglang, gpu: Gpu) -> tuple[int, bool]:
     if engine.flags.eager:
         return 0, True
     if isinstance(engine, Vllm):
-        return min(2 * (engine.flags.max_num_seqs or _VLLM_GRAPH_TOKENS), _VLLM_GRAPH_TOKENS), True
+        default = min(2 * (engine.flags.max_num_seqs or _VLLM_GRAPH_TOKENS), _VLLM_GRAPH_TOKENS)
+        return engine.flags.max_cudagraph_capture_size or default, True
     batch = sglang_graph_batch(engine.flags, gpu)
     if version_of(engine) < MODELLED["sglang"]:
         return batch, False

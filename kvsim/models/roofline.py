@@ -47,7 +47,7 @@ class Constants(msgspec.Struct, frozen=True):
     launch_step_us: float
     launch_kernel_us: float
     launch_moe_layer_us: float
-    launch_sglang_kernel_us: float  # more, in SGLang's prefill steps
+    launch_sglang_kernel_us: float  # more, in SGLang's prefill steps for MoE
 
 
 class Fitted(msgspec.Struct, frozen=True):
@@ -247,7 +247,7 @@ def _latencies(hardware: Hardware, constants: Constants) -> Cost:
 def _launch_floor_ms(engine: Vllm | Sglang, shape: ModelShape, constants: Constants) -> float:
     kernel_us = constants.launch_kernel_us
     # Without graphs the one floor must serve decode steps too, and most steps are those.
-    if isinstance(engine, Sglang) and not engine.flags.eager:
+    if isinstance(engine, Sglang) and shape.experts and not engine.flags.eager:
         kernel_us += constants.launch_sglang_kernel_us
     moe_us = constants.launch_moe_layer_us * shape.layers * bool(shape.experts)
     return (constants.launch_step_us + kernel_us * _kernels(shape) + moe_us) * _MS_PER_US

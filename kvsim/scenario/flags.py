@@ -44,6 +44,7 @@ class VllmFlags(_Flags, frozen=True):
     long_prefill_token_threshold: TokensOrZero = 0
     enable_expert_parallel: bool = False
     enforce_eager: bool = False
+    max_cudagraph_capture_size: Count | None = None
     gpu_memory_utilization: Fraction | None = None
     enable_extensible_kv_cache: bool | None = None
     kv_cache_memory_bytes: Annotated[int, Meta(ge=1, le=10**13)] | None = None

@@ -17,6 +17,7 @@ from kvsim.sim.attempt import Attempt
 from kvsim.studies.run import run
 
 STEP_MARGIN = 0.1
+_SAME = "is it a replay of this one?"
 
 
 class Backtest(Struct, frozen=True):
@@ -78,12 +79,12 @@ def _matching(real: Run, attempts: list[Attempt]) -> list[Attempt]:
         indexes = [each.request.index for each in ordered]
     if len(set(indexes)) < len(indexes) or max(indexes) >= len(attempts):
         raise InputError(
-            f"'index' must name each row once, from 0 to {len(attempts) - 1}", real.where
+            f"'index' must name each of the trace's rows once, from 0; {_SAME}", real.where
         )
     for sample, index in zip(real.samples, indexes, strict=True):
         tokens = attempts[index].request.input_tokens
         # A chat template adds a few tokens.
         if abs(sample.input_tokens - tokens) > 64 + 0.05 * tokens:
             cause = f"request {index} has {sample.input_tokens:,} input tokens, and {tokens:,}"
-            raise InputError(f"{cause} in the trace; is it a replay of this one?", real.where)
+            raise InputError(f"{cause} in the trace; {_SAME}", real.where)
     return [attempts[index] for index in indexes]

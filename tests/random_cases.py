@@ -40,6 +40,7 @@ def random_rows(random, requests, limits=True):
             "hash_ids": prompt,
             "output_hash_ids": answer,
             "priority": random.choice(priorities),
+            "session_id": len(prompt) % 23,
         }
         if salt := random.choice(salts):
             row["cache_salt"] = salt
@@ -177,4 +178,33 @@ def random_fleet(seed, folder):
         }
         for _ in range(random.choice([0, 1, 3]))
     ]
-    return scenario | {"seed": seed}
+    scenario["changes"] += random_prompt_changes(random)
+    return scenario | {"seed": seed, "clients": random_clients(random)}
+
+
+def random_prompt_changes(random):
+    prompt = {
+        "from_token": random.choice([0, 20]),
+        "share": random.choice([1, 0.5]),
+        "sessions": random.choice(["all", "new"]),
+    }
+    kinds = [{"prompt": prompt}, {"rotate_salt": {}}]
+    return [
+        {"at_s": round(random.expovariate(1), 3), **random.choice(kinds)}
+        for _ in range(random.choice([0, 0, 2]))
+    ]
+
+
+def random_clients(random):
+    if random.random() < 0.4:
+        return {}
+    return {
+        "loop": random.choice(["open", "closed"]),
+        "concurrency": random.choice([None, None, 1, 6]),
+        "timeout_s": random.choice([None, 0.1, 0.6]),
+        "first_token_timeout_s": random.choice([None, 0.03, 0.3]),
+        "cancel_on_timeout": random.random() < 0.7,
+        "retries": random.choice([0, 2]),
+        "retry_streams": random.random() < 0.7,
+        "backoff_s": random.choice([0, 0.05]),
+    }

@@ -16,8 +16,9 @@ import kvsim
 from kvsim.models.deployment import resolve
 from kvsim.scenario.units import NEVER
 from kvsim.sim.attempt import ABORTED, COMPLETED, PENDING, REJECTED, TIMED_OUT, Attempt
+from kvsim.sim.engines import make_replica
 from kvsim.sim.engines import replica as replica_module
-from kvsim.sim.fleet.fleet import Fleet
+from kvsim.sim.results.gaps import Gaps
 from kvsim.sim.results.result import counts, times_ps
 from kvsim.traces.workload import load_trace
 
@@ -52,10 +53,11 @@ def test_a_fleet_keeps_the_invariants_with_and_without_leaps(seed, tmp_path):
     assert sum(msgspec.structs.astuple(summary.outcomes)) == summary.requests
     assert min(summary.miss_tokens.values()) >= 0
     assert summary.cached_tokens + sum(summary.miss_tokens.values()) == summary.input_tokens
-    if summary.outcomes.aborted == 0:
+    clean = summary.outcomes.completed == sum(each.tries() for each in result.attempts)
+    if clean:
         done = [each for each in result.attempts if each.outcome == COMPLETED]
         assert summary.itl_ms.count == sum(each.output_tokens - 1 for each in done)
-    if summary.outcomes.aborted == 0 and "cost" in scenario["engine"]:
+    if clean and "cost" in scenario["engine"]:
         decode_ms = sum(each.finished_ps - each.first_token_ps for each in done) / 1e9
         assert (summary.itl_ms.mean or 0) * summary.itl_ms.count == pytest.approx(decode_ms)
     for attempt in result.attempts:
@@ -68,7 +70,7 @@ def test_a_fleet_keeps_the_invariants_with_and_without_leaps(seed, tmp_path):
 
 @pytest.mark.parametrize("seed", SEEDS[:60])
 def test_a_hit_is_text_that_the_same_replica_saw_under_the_same_salt(seed, tmp_path):
-    scenario = random_fleet(seed, tmp_path)
+    scenario = random_fleet(seed, tmp_path) | {"clients": {}}
     rows = [json.loads(line) for line in (tmp_path / "trace.jsonl").read_text().splitlines()]
     attempts = kvsim.run(scenario).in_trace_order()
     for row, attempt in zip(rows, attempts, strict=True):
@@ -110,8 +112,11 @@ def drive(seed, folder, leaps):
     random = Random(seed)
     random_timing(random, scenario["engine"], folder)
     scenario = kvsim.load_scenario(scenario)
-    fleet = Fleet(scenario, resolve(scenario.engine), leaps)
-    replica = fleet.pods.all[0].replica
+    deployment, gaps = resolve(scenario.engine), Gaps()
+    ignore_eos = scenario.workload.ignore_eos
+    replica = make_replica(
+        0, deployment.settings, deployment.timing, gaps, 0, ignore_eos, leaps, scenario.cache
+    )
     replica.poll_ps = random.choice([0, 50 * 10**9])
     trace = load_trace(scenario.workload, 0, print)
 
@@ -143,14 +148,14 @@ def drive(seed, folder, leaps):
         elif action == "flush":
             replica.flush(now_ps, random.choice([0, 100 * 10**9]))
         else:
-            seen.append((replica.in_flight(now_ps), replica.gauges(), replica.polled(now_ps)))
+            seen.append((replica.in_flight(), replica.gauges(), replica.polled(now_ps)))
         replica.caches[0].check()
     replica.advance(NEVER)
     assert replica.gauges() == (0, 0, 0)
     for attempt in attempts:
         check_order_of_times(attempt)
         assert attempt.outcome in (COMPLETED, TIMED_OUT, ABORTED, REJECTED)
-    return records(attempts), seen, fleet.gaps.bins()
+    return records(attempts), seen, gaps.bins()
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -16,6 +16,7 @@ from study import Study, markdown, median_table, signed
 
 from kvsim.calibration.calibrate import Calibration
 from kvsim.calibration.scores import Comparison, compare_runs, compare_steps
+from kvsim.models.catalog import from_profile
 from kvsim.models.timing import measured
 from kvsim.reports.accuracy import TITLES
 from kvsim.reports.wording import figure, share
@@ -38,12 +39,17 @@ def bundle(study: Study) -> Calibration:
 
 def closed_loops(folder: Path) -> tuple[dict[str, str], list[Study]]:
     dense = [public_runs.benchmaq_vllm(folder, model) for model in public_runs.DENSE]
-    studies = [*dense, *public_runs.benchmaq_vllm_pairs(folder)]
-    groups: list[Group] = [(study.name, bundle(study).held_out) for study in studies]
+    pairs = list(public_runs.benchmaq_vllm_pairs(folder))
+    calibrations = [bundle(study) for study in dense]
+    groups: list[Group] = [(s.name, c.held_out) for s, c in zip(dense, calibrations, strict=True)]
+    transferred: list[Group] = []
+    for study, calibration in zip(pairs, calibrations, strict=True):
+        timing = from_profile(study.server().engine, calibration.profile).timing
+        transferred.append((study.name, compare_runs(study.bench(), timing, study.inputs.held_out)))
     by_load: list[Group] = [
         (
             str(users),
-            [run for _, runs in groups[:3] for run in runs if run.name.endswith(f"_c{users}")],
+            [run for _, runs in groups for run in runs if run.name.endswith(f"_c{users}")],
         )
         for users in (10, 25, 50, 100, 200)
     ]
@@ -53,16 +59,17 @@ def closed_loops(folder: Path) -> tuple[dict[str, str], list[Study]]:
     raw = folder / "benchmaq-vllm/raw"
     stalled = {path.name.split(".")[0]: stalled_s(path) for path in raw.glob("gpt-oss-120b/*/*")}
     shares = [stalled[run.name] / (run.measured.duration_s or 1) for run in moe_runs]
-    pairs = list(zip(moe_runs, shares, strict=True))
+    stalls = list(zip(moe_runs, shares, strict=True))
     stall_rows = [
-        [run.name, share(part), *signed(run)] for run, part in sorted(pairs, key=lambda p: p[1])
+        [run.name, share(part), *signed(run)] for run, part in sorted(stalls, key=lambda p: p[1])
     ]
     parts = {
         "closed_loops": median_table("Deployment", [*groups, (moe.name, moe_runs)]),
+        "transferred": median_table("Deployment", transferred),
         "by_load": median_table("Concurrency", by_load),
         "stalls": markdown(["Held-out run", "Time stalled", *TITLES.values()], stall_rows),
     }
-    return parts, [*studies, moe]
+    return parts, [*dense, moe, *pairs]
 
 
 def stalled_s(path: Path) -> float:

@@ -35,7 +35,7 @@ def benchmaq_vllm(folder: Path, model: str) -> Study:
 
 
 def benchmaq_vllm_pairs(folder: Path) -> Iterator[Study]:
-    """Two data-parallel ranks of four GPUs. Only the tables have these runs."""
+    """Two data-parallel ranks of four GPUs. All these runs are held out."""
     facts = {row["run"]: row for row in _rows(folder / "benchmaq-vllm/runs.csv")}
     runs = {_last_word(run): run for run in _runs(folder / "benchmaq-vllm/requests.csv.xz")}
     for model in DENSE:
@@ -48,10 +48,9 @@ def benchmaq_vllm_pairs(folder: Path) -> Iterator[Study]:
             chosen.append(
                 replace(run, name=row["run"], load=load, measured=measured, tool="vllm bench serve")
             )
-        fitted = [n for n, row in enumerate(rows) if row["split"] == "fit"]
-        inputs = Inputs(chosen, fitted, [n for n in range(len(rows)) if n not in fitted])
+        inputs = Inputs(chosen, [], range(len(chosen)))
         options = {"kind": "vllm", "version": "0.19", "model": model, "gpu": "H100", "tp": 4}
-        yield Study(f"{model}, TP4 x DP2", inputs, options, BENCHMAQ, "cold", 2, (_UNRECORDED,))
+        yield Study(f"{model}, TP4 x DP2", inputs, options, BENCHMAQ, replicas=2)
 
 
 def benchmaq_sglang(folder: Path, model: str) -> Study:

@@ -20,7 +20,7 @@ FOLDER = Path(__file__).parent.parent / "kvsim/models/profiles"
 MIN_CELLS = 10
 MAX_CLIENTS = 128  # larger runs take most of the time, and many are bound by the client or host
 MAX_ERRORS = {"tpot": 0.06, "ttft": 0.15}
-_BUNDLED_FROM_REQUESTS = {Setup("vllm", "gpt-oss-120b", "H100", "fp4", tp) for tp in (4, 8)}
+_BUNDLED_FROM_REQUESTS = {Setup("vllm", "gpt-oss-120b", "H100", "fp4", 8)}
 _CREDIT = "from NVIDIA's aisimulate package (Apache-2.0), measured by InferenceX"
 _MEANS_ONLY = (
     "This profile rests on the mean TTFT and TPOT of closed-loop runs with unknown flags, on a"

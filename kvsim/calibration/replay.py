@@ -17,7 +17,6 @@ from kvsim.sim.engines.replica import Replica
 from kvsim.sim.results.gaps import Gaps
 from kvsim.sim.results.percentiles import describe, describe_gaps
 from kvsim.sim.results.tally import Tally
-from kvsim.traces.trace import Request
 
 Cache = Literal["cold", "warm"]
 
@@ -59,8 +58,8 @@ class Bench:
                     for rank in range(self._replicas)
                 ]
             for replica in replicas:
-                replica.seen = None
-                _preload(replica, traffic)
+                if traffic.preload:
+                    replica.caches[0].preload(*traffic.preload)
                 replica.gaps, replica.seen = gaps, seen if number in wanted else None
             attempts = _send(traffic, replicas)
             if number in wanted:
@@ -80,12 +79,6 @@ def figures_from(attempts: list[Attempt], gaps: Gaps | None = None) -> Figures:
         spread_of(describe_gaps(gaps or Gaps())),
         tally.token_hit_rate(),
     )
-
-
-def _preload(replica: Replica, traffic: Traffic) -> None:
-    if traffic.preload:
-        chain, tokens = traffic.preload
-        send_all([Attempt(Request(0, 0, tokens, 1), chain, replica.clock_ps, 1)], [replica], 1)
 
 
 def _send(traffic: Traffic, replicas: list[Replica]) -> list[Attempt]:

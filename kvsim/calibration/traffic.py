@@ -53,7 +53,7 @@ class Traffic:
             hits = [each.cached_tokens or 0 for each in run.samples]
         trunk = Chain(None, 0)
         self.chains = [Chain(trunk if hit else None, hit) for hit in hits]
-        self.preload = (Chain(trunk, max(hits)), max(hits)) if any(hits) else None
+        self.preload = (trunk, max(hits)) if any(hits) else None
 
 
 def _lengths(run: Run) -> list[tuple[int, int]]:

@@ -40,6 +40,7 @@ class Deployment(NamedTuple):
     description: str
     settings: VllmSettings | SglangSettings
     timing: Timing
+    gpus: int
     notes: list[str]
 
 
@@ -55,7 +56,7 @@ def resolve(engine: Vllm | Sglang) -> Deployment:
         runs += f", steps x {engine.step_scale:g}"
     description = "{} {}.{} {}".format(NAMES[engine.kind], *version_of(engine), runs)
     timing = timing._replace(scale=engine.step_scale)
-    return Deployment(engine.kind, description, settings, timing, notes)
+    return Deployment(engine.kind, description, settings, timing, engine.flags.tp, notes)
 
 
 def settings_of(

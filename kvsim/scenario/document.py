@@ -14,7 +14,8 @@ T = TypeVar("T")
 MAX_CHARACTERS = 256 * 1024
 MAX_VALUES = 100_000  # after aliases are expanded
 MAX_DEPTH = 16
-_TEXT_KEYS = ("version", "model", "gpu", "trace", "profile")  # 0.10 must not become 0.1
+# 0.10 must not become 0.1.
+_TEXT_KEYS = ("version", "model", "gpu", "trace", "profile", "tenant", "task")
 
 
 class Document:

@@ -21,11 +21,12 @@ Overrides = Mapping[str, Any] | Iterable[str]
 _PATHS = (("workload", "trace"), ("engine", "profile"))
 _NAMES = (
     ("workload", "arrivals"),
+    ("clients", "loop"),
     ("engine", "kind"),
     ("fleet", "router"),
 )
 _NOT_MODELLED = (
-    ("cache",),
+    ("cache", "tiers"),
     ("workload", "rate_scale"),
     ("workload", "clock_scale"),
 )
@@ -123,7 +124,7 @@ def _tidy(document: Document, options: bool = False) -> None:
     data = document.data
     _drop_nulls(data)
     for key in _NOT_MODELLED:
-        if key[-1] in (data if len(key) == 1 else _section(data, key[0])):
+        if key[-1] in _section(data, key[0]):
             raise document.locate(InputError("is not modelled yet", key=".".join(key)))
     for name, field in _NAMES:
         section = _section(data, name)

@@ -4,10 +4,10 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
+from kvsim.scenario.caching import Caching
 from kvsim.scenario.fields import (
     Count,
     Milliseconds,
-    Pods,
     Positive,
     Seconds,
     Section,
@@ -16,6 +16,7 @@ from kvsim.scenario.fields import (
     TokensOrZero,
 )
 from kvsim.scenario.flags import SglangFlags, VllmFlags
+from kvsim.scenario.fleet import Change, Fleet
 
 
 class Chat(Section, frozen=True):
@@ -96,32 +97,23 @@ class Sglang(Engine, frozen=True, tag="sglang"):
     flags: SglangFlags = field(default_factory=SglangFlags)
 
 
-class Fleet(Section, frozen=True):
-    replicas: Annotated[int, Meta(ge=1, le=10_000)] = 1
-    router: str = "round-robin"
-    startup_s: Seconds = 120
+class ClientSettings(Section, frozen=True):
+    """The back-off's defaults are the OpenAI client's."""
 
-
-class Rollout(Section, frozen=True):
-    """A rolling restart, with the defaults of a Kubernetes Deployment."""
-
-    max_surge: Pods = "25%"
-    max_unavailable: Pods = "25%"
-    drain_s: Seconds = 0
-
-
-class Flush(Section, frozen=True):
-    replica: Annotated[int, Meta(ge=0)] | None = None
-
-
-class Change(Section, frozen=True):
-    at_s: Seconds
-    rollout: Rollout | None = None
-    flush: Flush | None = None
+    loop: Literal["open", "closed"] = "open"
+    concurrency: Count | None = None
+    think_s: Seconds | None = None
+    timeout_s: Positive | None = None
+    first_token_timeout_s: Positive | None = None
+    cancel_on_timeout: bool = True
+    retries: Annotated[int, Meta(ge=0, le=100)] = 0
+    retry_streams: bool = True
+    backoff_s: Seconds = 0.5
+    max_backoff_s: Seconds = 8
 
     def __post_init__(self) -> None:
-        if (self.rollout is None) == (self.flush is None):
-            raise ValueError("give either 'rollout' or 'flush'; write {} for its defaults")
+        if self.think_s is not None and self.loop == "open":
+            raise ValueError("'think_s' needs 'loop: closed'")
 
 
 class Slo(Section, frozen=True):
@@ -137,13 +129,20 @@ class Slo(Section, frozen=True):
     e2e_p90_ms: Positive | None = None
     e2e_p95_ms: Positive | None = None
     e2e_p99_ms: Positive | None = None
+    session_p50_ms: Positive | None = None
+    session_p90_ms: Positive | None = None
+    session_p95_ms: Positive | None = None
+    session_p99_ms: Positive | None = None
     window_s: Annotated[float, Meta(ge=0.001, le=1e9)] | None = None
 
 
 class Scenario(Section, frozen=True):
     workload: Workload
     engine: Vllm | Sglang
+    cache: Caching = field(default_factory=Caching)
+    clients: ClientSettings = field(default_factory=ClientSettings)
     fleet: Fleet = field(default_factory=Fleet)
     changes: tuple[Change, ...] = ()
     slo: Slo = field(default_factory=Slo)
+    warmup_s: Seconds = 0
     seed: int = 0

@@ -23,7 +23,7 @@ def simulate(scenario: Scenario, progress: Progress | None = None, leaps: bool =
         fleet = Fleet(scenario, deployment, leaps)
         trace = load_trace(scenario.workload, scenario.seed, lambda n: report("Reading", n, None))
         total = len(trace.requests)
-        attempts = fleet.run(trace, lambda sent: report("Simulating", sent, total)).attempts
+        attempts = fleet.run(trace, lambda sent: report("Simulating", sent, total))
         summary = summarise(scenario, deployment, trace, fleet, attempts)
     return Result(scenario, summary, attempts, fleet.pods.all, trace.origin_ps)
 

@@ -37,6 +37,8 @@ class _Reader:
         self._ids: list[list[int]] = []
         self._scripted: set[int] = set()  # rows whose answer has ids
         self._salts: dict[str, int] = {"": 0}
+        self._tenants: dict[str, int] = {"": 0}
+        self._tasks: dict[str, int] = {"": 0}
         self._sessions: dict[str, int] = {}
         self._empty_answers = 0
         self._in_order = True
@@ -99,6 +101,7 @@ class _Reader:
         trace.origin_ps = origin_ps
         trace.notes = notes
         trace.has_sessions = bool(self._sessions)
+        trace.tenants, trace.tasks = list(self._tenants), list(self._tasks)
         return trace
 
     def _add(self, row: Row) -> None:
@@ -122,6 +125,10 @@ class _Reader:
             request.salt = self._salts.setdefault(str(salt), len(self._salts))
         if session is not None and session != "":
             request.session = self._sessions.setdefault(str(session), len(self._sessions))
+        if row.tenant is not None:
+            request.tenant = self._tenants.setdefault(str(row.tenant), len(self._tenants))
+        if row.task is not None:
+            request.task = self._tasks.setdefault(str(row.task), len(self._tasks))
         if replica is not None:
             request.replica = replica
 

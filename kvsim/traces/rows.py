@@ -23,6 +23,8 @@ class Row(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     priority: int | None = None
     cache_salt: str | int | None = None
     session_id: str | int | None = None
+    tenant: str | int | None = None
+    task: str | int | None = None
     replica: Annotated[int, Meta(ge=0)] | None = None
 
 

@@ -17,6 +17,8 @@ class Request:
         self.priority = 0
         self.salt = 0  # numbered from 1; 0 for none
         self.session = -1  # numbered from 0
+        self.tenant = 0  # its place in the trace's `tenants`
+        self.task = 0
         self.replica = -1  # where it was served, if the trace says
 
 
@@ -29,4 +31,6 @@ class Trace:
         self.chains: list[Chain] = build_chains(forks, lengths)
         self.origin_ps = 0  # the trace's own clock at simulated time 0
         self.has_sessions = True  # False where they were inferred
+        self.tenants = [""]  # the first is for rows that name none
+        self.tasks = [""]
         self.notes: list[str] = []

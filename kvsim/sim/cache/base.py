@@ -1,6 +1,7 @@
 """What every kind of KV memory offers its replica."""
 
 from kvsim.sim.cache.log import CacheLog
+from kvsim.traces.tree import Chain
 
 
 class Cache:
@@ -19,6 +20,10 @@ class Cache:
 
     def drop(self, last_used_by_ps: int, kind: int) -> None:
         """Remove what nobody has used since a time, and log it as `kind`. Changes state."""
+        raise NotImplementedError
+
+    def preload(self, chain: Chain, tokens: int) -> None:
+        """Hold a prefix for good, in memory added for it. For replays that prescribe their hits."""
         raise NotImplementedError
 
     def check(self) -> None:

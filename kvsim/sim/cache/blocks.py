@@ -153,6 +153,10 @@ class BlockPool(Cache):
         while self._cached and self._queue.later.used_ps <= last_used_by_ps:
             self._evict(self._cached, kind)
 
+    def preload(self, chain: Chain, tokens: int) -> None:
+        self.capacity_tokens += tokens - tokens % self.block_size
+        self.register(chain, 0, tokens // self.block_size, NOBODY)
+
     def check(self) -> None:
         cached = held = 0
         for chain, top in self._tops.items():

@@ -14,6 +14,7 @@ EVICTED: Final = 1
 FLUSHED: Final = 2
 ADMITTED: Final = 3
 CLOSED: Final = 4  # no request can reach this cache any more
+EXPIRED: Final = 5
 
 
 class Event:

@@ -143,6 +143,9 @@ class RadixCache(Cache):
                 self._remove(node, kind)
                 node = node.parent
 
+    def preload(self, chain: Chain, tokens: int) -> None:
+        self.lock(self.insert(chain, tokens - tokens % self.block_size, 0, 0, 0))
+
     def check(self) -> None:
         size = locked = 0
         for lane in self._lanes.values():

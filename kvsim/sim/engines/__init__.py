@@ -2,6 +2,7 @@
 
 from kvsim.models.settings import SglangSettings, VllmSettings
 from kvsim.models.timing import Timing
+from kvsim.scenario.caching import Caching
 from kvsim.scenario.streams import stream
 from kvsim.sim.engines.front_end import FrontEnd
 from kvsim.sim.engines.replica import Replica
@@ -18,6 +19,7 @@ def make_replica(
     seed: int,
     ignore_eos: bool,
     leaps: bool = True,
+    caching: Caching | None = None,
 ) -> Replica:
     replica: Replica
     if isinstance(settings, VllmSettings):

@@ -8,7 +8,9 @@ At equal times, a step's result comes first, then submissions, cancellations and
 order of their calls, and then the pass that chooses the next step.
 """
 
-from typing import NamedTuple
+from __future__ import annotations
+
+from typing import Final, NamedTuple
 
 from kvsim.models.cost import StepCost, StepRange
 from kvsim.scenario.units import NEVER
@@ -18,8 +20,10 @@ from kvsim.sim.cache.log import FLUSHED
 from kvsim.sim.engines.decoders import Decoders, Leap
 from kvsim.sim.engines.front_end import FrontEnd
 from kvsim.sim.engines.sequence import ARRIVING, FINISHED, WAITING, Sequence, Step
-from kvsim.sim.ordered import Heap
+from kvsim.sim.ordered import Heap, Ranked
 from kvsim.sim.results.gaps import Gaps
+
+TOUCHED: Final = -1  # its rank in an Agenda, until that has asked it again
 
 
 class Gauges(NamedTuple):
@@ -28,11 +32,13 @@ class Gauges(NamedTuple):
     held_tokens: int
 
 
-class Replica:
+class Replica(Ranked):
     def __init__(
         self, number: int, cache: Cache, cost: StepCost, gaps: Gaps, overlap: bool, leaps: bool
     ) -> None:
+        super().__init__()
         self.number = number
+        self.agenda: Heap[Replica] | None = None
         self.caches = [cache]  # one for each group of layers
         self.log = cache.log
         self.poll_ps = 0  # how often a router or autoscaler reads the gauges; 0 for never
@@ -58,7 +64,6 @@ class Replica:
         self._arriving: Heap[Sequence] = Heap()  # in the front end, ranked by when they leave it
         self._cancelled: list[Sequence] = []
         self._accepted = 0
-        self._wake_ps = -1  # what wake() last said, until something changes
         self._polled_ps = 0
         self._polled = Gauges(0, 0, 0)
 
@@ -80,7 +85,8 @@ class Replica:
         """End an attempt in any state. The engine notices when the running step has ended."""
         self.advance(now_ps)
         if attempt in self._live:
-            attempt.end(outcome, now_ps)
+            if attempt.outcome == PENDING:  # else its client has given up already
+                attempt.end(outcome, now_ps, transient=True)
             sequence = self._live.pop(attempt)
             if sequence.state == ARRIVING:
                 self._arriving.discard(sequence)
@@ -99,9 +105,16 @@ class Replica:
         self.log.date(now_ps)
         self.unsettle()
 
+    def retime(self, now_ps: int, cost: StepCost) -> None:
+        """Steps that are launched from now on take another time."""
+        self.advance(now_ps)
+        self.cost = cost
+        self._leap = Leap(self.decoders, cost)
+
     def advance(self, until_ps: int) -> None:
         """Make the passes that begin before a time, and handle the steps that end by it."""
-        self._wake_ps = -1
+        if self.agenda is not None and (self.slot < 0 or self.rank != TOUCHED):
+            self.agenda.put(self, TOUCHED, self.number)
         if self.poll_ps and until_ps - self._polled_ps >= self.poll_ps:
             self._polled_ps = until_ps - until_ps % self.poll_ps
             self._serve(self._polled_ps)
@@ -114,11 +127,8 @@ class Replica:
         wake_ps = self._engine_wake_ps()
         return min(wake_ps, arriving[0].rank + 1) if arriving else wake_ps
 
-    def in_flight(self, now_ps: int) -> int:
-        """The attempts that are waiting or running, as a router would count them."""
-        if self._wake_ps <= now_ps:
-            self.advance(now_ps)
-            self._wake_ps = self.wake()
+    def in_flight(self) -> int:
+        """The attempts that it holds, as far as it has been advanced."""
         return len(self._live)
 
     def polled(self, now_ps: int) -> Gauges:
@@ -187,7 +197,7 @@ class Replica:
 
     def note_admission(self, sequence: Sequence) -> None:
         attempt = sequence.attempt
-        if attempt.scheduled_ps < 0:
+        if attempt.scheduled_ps < 0 and attempt.outcome == PENDING:
             attempt.scheduled_ps = self.clock_ps
             attempt.cached_tokens = sequence.hit
             self.log.admitted(attempt)
@@ -197,7 +207,7 @@ class Replica:
         if sequence.generated:
             self.gaps.add(self.clock_ps - sequence.token_ps, 1)
         elif sequence.attempt.outcome == PENDING:
-            sequence.attempt.first_token_ps = self._returned_ps()
+            sequence.attempt.begin_answer(self._returned_ps())
         sequence.token_ps = self.clock_ps
         sequence.generated += 1
 
@@ -205,9 +215,9 @@ class Replica:
         sequence.state = FINISHED
         attempt = sequence.attempt
         attempt.output_tokens = sequence.generated
+        self._live.pop(attempt, None)
         if attempt.outcome == PENDING:
             attempt.end(outcome, self._returned_ps())
-            del self._live[attempt]
 
     def _returned_ps(self) -> int:
         front_end = self.front_end
@@ -235,7 +245,8 @@ class Replica:
         if self._idle:
             self._idle = False
             self.clock_ps = now_ps
-        sequence.attempt.queued_ps = now_ps
+        if sequence.attempt.outcome == PENDING:
+            sequence.attempt.queued_ps = now_ps
         sequence.state = WAITING
         sequence.number = self._accepted
         self._accepted += 1

@@ -209,6 +209,7 @@ class SglangReplica(Replica):
 
     def _add_to_batch(self, sequence: Sequence, tokens: int) -> None:
         sequence.chunk = tokens
+        sequence.attempt.prefilled_tokens += tokens
         self._budget.charge(sequence)
         self._batch.append(sequence)
         if sequence.kv + tokens < sequence.length():

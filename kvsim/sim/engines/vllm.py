@@ -170,6 +170,8 @@ class VllmReplica(Replica):
         self.pool.take(self._new_blocks(sequence, tokens))
         sequence.kv += tokens
         sequence.chunk = tokens
+        if sequence.kv <= sequence.prompt or tokens > 1:
+            sequence.attempt.prefilled_tokens += tokens
         self._register(sequence, min(sequence.kv, sequence.length()))
         if sequence.logged < sequence.prompt - sequence.prompt % self._block_size:
             self._log_keys(sequence)

@@ -6,19 +6,24 @@ import simpy
 
 from kvsim.models.deployment import Deployment
 from kvsim.scenario.errors import InputError, nearest
+from kvsim.scenario.fleet import Change, Flush
 from kvsim.scenario.streams import stream
-from kvsim.scenario.types import Flush, Scenario
+from kvsim.scenario.types import Scenario
 from kvsim.scenario.units import NEVER, PS_PER_S, from_s
+from kvsim.sim.attempt import Attempt
 from kvsim.sim.engines import make_replica
+from kvsim.sim.engines.agenda import Agenda
 from kvsim.sim.engines.replica import Replica
 from kvsim.sim.fleet.clients import Clients
+from kvsim.sim.fleet.ingress import Ingress
 from kvsim.sim.fleet.pods import Pods, Process
-from kvsim.sim.fleet.rollout import Controller, Strategy, strategy
-from kvsim.sim.fleet.routers import ROUTERS
+from kvsim.sim.fleet.prompts import Prompts
+from kvsim.sim.fleet.rollout import Controller, strategy
+from kvsim.sim.fleet.routers import make_router
 from kvsim.sim.results.gaps import Gaps
 from kvsim.traces.trace import Trace
 
-_REQUESTS_PER_REPORT = 5000
+_EVENTS_PER_REPORT = 5000
 
 
 class Fleet:
@@ -26,66 +31,104 @@ class Fleet:
 
     def __init__(self, scenario: Scenario, deployment: Deployment, leaps: bool) -> None:
         self._scenario = scenario
-        self._deployment = deployment
         self._leaps = leaps
-        name = scenario.fleet.router
-        if name not in ROUTERS:
-            cause = f"unknown router '{name}'; {nearest(name, ROUTERS)}"
-            raise InputError(cause, key="fleet.router")
-        self._router = ROUTERS[name](stream(scenario.seed, "router"))
-        self._env = env = simpy.Environment()
+        self._env = simpy.Environment()
+        self._agenda = Agenda()
+        router = make_router(scenario.fleet, self._agenda, stream(scenario.seed, "router"))
+        self._ingress = Ingress(router)
         self.gaps = Gaps()
-        self.pods = Pods(env, self._router, self._make_replica)
-        replicas = scenario.fleet.replicas
-        self._controller = Controller(env, self.pods, replicas, from_s(scenario.fleet.startup_s))
+        self.pods = Pods(self._env, self._ingress, self._make_replica, deployment)
         for index, change in enumerate(scenario.changes):
-            key = f"changes.{index}"
-            if change.flush is not None:
-                env.process(self._flush(from_s(change.at_s), change.flush, f"{key}.flush.replica"))
-            elif change.rollout is not None:
-                if name == "recorded":
+            if change.rollout is not None:
+                if scenario.fleet.router == "recorded":
                     cause = "recorded routing names fixed replicas, so it cannot follow a rollout"
-                    raise InputError(cause, key=key)
-                plan = strategy(change.rollout, replicas, f"{key}.rollout")
-                env.process(self._roll(from_s(change.at_s), plan))
+                    raise InputError(cause, key=f"changes.{index}")
+                strategy(change.rollout, scenario.fleet.replicas, f"changes.{index}.rollout")
 
-    def run(self, trace: Trace, on_sent: Callable[[int], None]) -> Clients:
-        if self._scenario.fleet.router == "recorded":
-            self._check_recorded(trace)
-        clients = Clients(trace, self._scenario.workload, self._router)
-        self._env.process(self._arrivals(clients, on_sent))
-        self._env.run()
+    def run(
+        self,
+        trace: Trace,
+        on_sent: Callable[[int], None] = lambda _: None,
+        forced_hits: list[int] | None = None,
+    ) -> list[Attempt]:
+        """The last try of each request, in order of arrival. The trace is left as it was.
+
+        With `forced_hits`, the request of each row hits that many tokens wherever it is sent, if
+        caching is on. Miss causes then mean nothing.
+        """
+        scenario, env = self._scenario, self._env
+        self._check_against(trace)
+        changing = any(change.prompt or change.rotate_salt for change in scenario.changes)
+        self.prompts = Prompts(trace, stream(scenario.seed, "prompts"), changing)
+        self._clients = clients = Clients(
+            trace,
+            scenario.workload,
+            scenario.clients,
+            self.prompts,
+            self._ingress,
+            self._agenda,
+            stream(scenario.seed, "clients"),
+        )
+        clients.forced_hits = forced_hits or []
+        startup_ps = from_s(scenario.fleet.startup_s)
+        self._controller = Controller(env, self.pods, scenario.fleet.replicas, startup_ps)
+        for index, change in enumerate(scenario.changes):
+            env.process(self._change(change, f"changes.{index}"))
+        if scenario.warmup_s:
+            env.process(self._warm_up(trace.requests[0].arrival_ps + from_s(scenario.warmup_s)))
+        env.process(self._traffic(on_sent))
+        env.run()
         for pod in self.pods.all:
             pod.replica.advance(NEVER)
             on_sent(len(clients.attempts))
-        return clients
+        self._note_stops()
+        return clients.attempts
 
-    def _arrivals(self, clients: Clients, on_sent: Callable[[int], None]) -> Process:
-        """Sleep until the next arrival, then send all that come before any other event."""
-        while (arrival_ps := clients.next_ps()) != NEVER:
-            yield self._env.timeout(arrival_ps - self.pods.now_ps)
-            clients.send(int(min(self._env.peek(), NEVER)), _REQUESTS_PER_REPORT)
+    def _traffic(self, on_sent: Callable[[int], None]) -> Process:
+        """Sleep until the clients or the fleet next act; then do all that precedes other events.
+
+        A change can fail requests and so bring their retries forward, which is why it wakes this.
+        """
+        clients, env = self._clients, self._env
+        while (due_ps := int(min(clients.next_ps(), env.peek()))) < NEVER:
+            yield env.timeout(due_ps - self.pods.now_ps)
+            clients.send(int(min(env.peek(), NEVER)), _EVENTS_PER_REPORT)
             on_sent(len(clients.attempts))
 
-    def _roll(self, at_ps: int, plan: Strategy) -> Process:
-        yield self._env.timeout(at_ps)
-        self._controller.roll(plan)
+    def _warm_up(self, until_ps: int) -> Process:
+        """Gaps between tokens are counted as they happen, so those of the warm-up are dropped."""
+        yield self._env.timeout(until_ps)
+        self.gaps = Gaps()
+        for pod in self.pods.all:
+            pod.replica.advance(until_ps)
+            pod.replica.gaps = self.gaps
 
-    def _flush(self, at_ps: int, flush: Flush, key: str) -> Process:
-        yield self._env.timeout(at_ps)
+    def _change(self, change: Change, key: str) -> Process:
+        yield self._env.timeout(from_s(change.at_s))
+        if change.flush is not None:
+            self._flush(change.flush, f"{key}.flush.replica")
+        elif change.rollout is not None:
+            self._controller.roll(strategy(change.rollout, self._scenario.fleet.replicas, key))
+        elif change.prompt is not None:
+            self.prompts.change(change.prompt)
+        elif change.rotate_salt is not None:
+            self.prompts.rotate_salt(change.rotate_salt)
+
+    def _flush(self, flush: Flush, key: str) -> None:
+        now_ps = self.pods.now_ps
         ready = [pod.replica for pod in self.pods.ready()]
         if flush.replica is not None:
             numbers = ", ".join(str(replica.number) for replica in ready) or "none"
             ready = [replica for replica in ready if replica.number == flush.replica]
             if not ready:
-                cause = f"replica {flush.replica} is not serving at {at_ps / PS_PER_S:g} s"
+                cause = f"replica {flush.replica} is not serving at {now_ps / PS_PER_S:g} s"
                 raise InputError(f"{cause}; these are: {numbers}", key=key)
         for replica in ready:
-            replica.flush(at_ps)
+            replica.flush(now_ps)
 
-    def _make_replica(self, number: int) -> Replica:
-        deployment, scenario = self._deployment, self._scenario
-        return make_replica(
+    def _make_replica(self, number: int, deployment: Deployment) -> Replica:
+        scenario, clients = self._scenario, self._clients
+        replica = make_replica(
             number,
             deployment.settings,
             deployment.timing,
@@ -93,7 +136,33 @@ class Fleet:
             scenario.seed,
             scenario.workload.ignore_eos,
             self._leaps,
+            scenario.cache,
         )
+        clients.replicas.append(replica)
+        if clients.waits_for_answers:
+            self._agenda.follow(replica)
+        if clients.forced_hits and deployment.settings.caching:
+            replica.caches[0].preload(clients.trunk, max(clients.forced_hits))
+        return replica
+
+    def _note_stops(self) -> None:
+        """A pod that is out of routing stops when it has drained."""
+        for pod in self.pods.all:
+            if pod.removed_ps != NEVER:
+                pod.stopped_ps = min(max(pod.removed_ps, pod.replica.clock_ps), pod.killed_ps)
+
+    def _check_against(self, trace: Trace) -> None:
+        for index, change in enumerate(self._scenario.changes):
+            for field, names in (("tenant", trace.tenants), ("task", trace.tasks)):
+                name = getattr(change.prompt or change.rotate_salt, field, None)
+                if name is not None and name not in names[1:]:
+                    hint = (
+                        nearest(name, names[1:21]) if names[1:] else f"its rows have no '{field}'"
+                    )
+                    key = f"changes.{index}.{change.kind}.{field}"
+                    raise InputError(f"'{name}' is not in the trace; {hint}", key=key)
+        if self._scenario.fleet.router == "recorded":
+            self._check_recorded(trace)
 
     def _check_recorded(self, trace: Trace) -> None:
         replicas = self._scenario.fleet.replicas

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import simpy
 
+from kvsim.models.deployment import Deployment
 from kvsim.scenario.units import NEVER
 from kvsim.sim.attempt import ABORTED
 from kvsim.sim.engines.replica import Replica
-from kvsim.sim.fleet.routers.base import Router
+from kvsim.sim.fleet.ingress import Ingress
 
 Process = Generator[simpy.Event, None, None]
 
@@ -18,19 +19,28 @@ class Pod:
     """Times are NEVER until they happen."""
 
     replica: Replica
+    deployment: Deployment
     generation: int
     created_ps: int
     ready_ps: int = NEVER
     removed_ps: int = NEVER  # out of routing
     killed_ps: int = NEVER
+    stopped_ps: int = NEVER  # when it gave its GPUs back; set by the end of the run
 
 
 class Pods:
-    def __init__(self, env: simpy.Environment, router: Router, make: Callable[[int], Replica]):
+    def __init__(
+        self,
+        env: simpy.Environment,
+        ingress: Ingress,
+        make: Callable[[int, Deployment], Replica],
+        deployment: Deployment,
+    ):
         self.all: list[Pod] = []
         self.active: list[Pod] = []  # starting or ready, oldest first
         self._env = env
-        self._router = router
+        self._ingress = ingress
+        self._deployment = deployment
         self._make = make
 
     @property
@@ -42,7 +52,15 @@ class Pods:
 
     def create(self, generation: int, count: int) -> list[Pod]:
         first = len(self.all)
-        pods = [Pod(self._make(first + index), generation, self.now_ps) for index in range(count)]
+        pods = [
+            Pod(
+                self._make(first + index, self._deployment),
+                self._deployment,
+                generation,
+                self.now_ps,
+            )
+            for index in range(count)
+        ]
         self.all += pods
         self.active += pods
         return pods
@@ -70,4 +88,4 @@ class Pods:
             pod.replica.cancel_all(self.now_ps, ABORTED)
 
     def _publish(self) -> None:
-        self._router.use([pod.replica for pod in self.ready()])
+        self._ingress.router.use([pod.replica for pod in self.ready()], self.now_ps)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import simpy
 
 from kvsim.scenario.errors import InputError
-from kvsim.scenario.types import Rollout
+from kvsim.scenario.fleet import Rollout
 from kvsim.scenario.units import NEVER, from_s
 from kvsim.sim.fleet.pods import Pod, Pods, Process
 

@@ -1,6 +1,6 @@
 """Why each prompt token that was not a hit had to be computed.
 
-A missed token has the first cause that applies, in the order of CAUSES. The first four follow from
+A missed token has the first cause that applies, in the order of CAUSES. The first five follow from
 the trace. The others are read from the caches' logs, merged by time, as things stood when the
 request was first admitted.
 """
@@ -10,28 +10,34 @@ from __future__ import annotations
 from typing import Final
 
 from kvsim.sim.attempt import REJECTED, Attempt
-from kvsim.sim.cache.log import ADMITTED, CLOSED, EVICTED, STORED, CacheLog, Event
+from kvsim.sim.cache.log import ADMITTED, CLOSED, EVICTED, EXPIRED, STORED, CacheLog, Event
 from kvsim.sim.ordered import Heap, Ranked
+from kvsim.traces.trace import Request, Trace
 from kvsim.traces.tree import Chain, PrefixSet
 
 FIRST_SIGHT: Final = 0
-OTHER_SCOPE: Final = 1
-CACHING_OFF: Final = 2
-BLOCK_ROUNDING: Final = 3
-OTHER_REPLICA: Final = 4
-WAS_EVICTED: Final = 5
-LOST_IN_RESTART: Final = 6
-NOT_YET_COMPUTED: Final = 7
+CHANGED_PREFIX: Final = 1
+OTHER_SCOPE: Final = 2
+CACHING_OFF: Final = 3
+BLOCK_ROUNDING: Final = 4
+OTHER_REPLICA: Final = 5
+WAS_EVICTED: Final = 6
+HAD_EXPIRED: Final = 7
+LOST_IN_RESTART: Final = 8
+NOT_YET_COMPUTED: Final = 9
 CAUSES: Final = (
     "first_sight",
+    "changed_prefix",
     "other_scope",
     "caching_off",
     "block_rounding",
     "other_replica",
     "evicted",
+    "expired",
     "lost_in_restart",
     "not_yet_computed",
 )
+MINUTE_PS: Final = 60 * 10**12
 
 
 class Reader(Ranked):
@@ -81,43 +87,58 @@ class Story:
 
 
 class Misses:
-    def __init__(self, block_size: int, caching: bool) -> None:
-        self._block_size = block_size
+    """`by_minute` has the tokens of each cause, by the minute in which their requests arrived.
+
+    Requests that arrived before `from_ps` are history only. The lists go by replica number.
+    """
+
+    def __init__(self, block_sizes: list[int], caching: list[bool], from_ps: int) -> None:
+        self.by_minute: dict[int, list[int]] = {}
+        self._block_sizes = block_sizes
         self._caching = caching
-        self._tokens = [0] * len(CAUSES)
+        self._from_ps = from_ps
+        self._minute = -1
+        self._tokens = [0] * len(CAUSES)  # of that minute
         self._stories: dict[Chain, Story] = {}  # only of chains that somebody missed
 
-    def count(
-        self, attempts: list[Attempt], unsalted: list[Chain], logs: list[CacheLog]
-    ) -> dict[str, int]:
-        self._from_the_trace(attempts, unsalted)
+    def count(self, attempts: list[Attempt], trace: Trace, logs: list[CacheLog]) -> dict[str, int]:
+        self._from_the_trace(attempts, trace)
         if self._stories:
             self._from_the_logs(logs)
-        return dict(zip(CAUSES, self._tokens, strict=True))
+        minutes = list(self.by_minute.values())
+        return {name: sum([each[n] for each in minutes]) for n, name in enumerate(CAUSES)}
 
-    def _from_the_trace(self, attempts: list[Attempt], unsalted: list[Chain]) -> None:
-        salted = any(attempt.request.salt for attempt in attempts)
-        tokens = self._tokens
-        in_scope, anywhere = PrefixSet(), PrefixSet()
-        for index, attempt in enumerate(attempts):
+    def _from_the_trace(self, attempts: list[Attempt], trace: Trace) -> None:
+        salted = any(attempt.chain is not attempt.text for attempt in attempts)
+        originals: dict[Request, Chain] = {}
+        if any(attempt.version for attempt in attempts):
+            originals = dict(zip(trace.requests, trace.chains, strict=True))
+        in_scope, any_salt, any_version = PrefixSet(), PrefixSet(), PrefixSet()
+        for last in attempts:
+            attempt = last.first_admitted()
             if attempt.outcome == REJECTED:
                 continue
             prompt, hit = attempt.request.input_tokens, attempt.cached_tokens
-            length = prompt + attempt.output_tokens
+            length = prompt + last.output_tokens
             # A request can hit what a later arrival computed first, hence the max.
-            seen = max(hit, min(prompt, in_scope.add(attempt.chain, length)))
-            known = (
-                max(seen, min(prompt, anywhere.add(unsalted[index], length))) if salted else seen
-            )
-            if attempt.scheduled_ps < 0:
+            seen = unsalted = max(hit, min(prompt, in_scope.add(attempt.chain, length)))
+            if salted:
+                unsalted = max(seen, min(prompt, any_salt.add(attempt.text, length)))
+            known = unsalted
+            if originals:
+                known = max(known, min(prompt, any_version.add(originals[attempt.request], length)))
+            if attempt.scheduled_ps < 0 or attempt.arrival_ps < self._from_ps:
                 continue
+            tokens = self._turn_to(attempt)
             tokens[FIRST_SIGHT] += prompt - known
-            tokens[OTHER_SCOPE] += known - seen
-            if not self._caching:
+            tokens[CHANGED_PREFIX] += known - unsalted
+            tokens[OTHER_SCOPE] += unsalted - seen
+            if not self._caching[attempt.replica]:
                 tokens[CACHING_OFF] += seen
                 continue
+            block_size = self._block_sizes[attempt.replica]
             end = min(seen, prompt - 1)  # the last token is always computed
-            end -= end % self._block_size
+            end -= end % block_size
             tokens[BLOCK_ROUNDING] += seen - end
             attempt.reusable_tokens = end
             chain = attempt.chain
@@ -125,7 +146,14 @@ class Misses:
                 chain = chain.holding(end - 1)
                 if chain not in self._stories:
                     self._stories[chain] = Story()
-                end = chain.start - chain.start % self._block_size
+                end = chain.start - chain.start % block_size
+
+    def _turn_to(self, attempt: Attempt) -> list[int]:
+        minute = attempt.arrival_ps // MINUTE_PS
+        if minute != self._minute:
+            self._minute = minute
+            self._tokens = self.by_minute.setdefault(minute, [0] * len(CAUSES))
+        return self._tokens
 
     def _from_the_logs(self, logs: list[CacheLog]) -> None:
         readers: Heap[Reader] = Heap()
@@ -160,7 +188,8 @@ class Misses:
             holding.end = max(holding.end, event.end)
         else:
             story.holding(reader).end = event.start
-            story.remove(event.end, WAS_EVICTED if event.kind == EVICTED else LOST_IN_RESTART)
+            cause = HAD_EXPIRED if event.kind == EXPIRED else LOST_IN_RESTART
+            story.remove(event.end, WAS_EVICTED if event.kind == EVICTED else cause)
 
     def _close(self, reader: Reader) -> None:
         reader.closed = True
@@ -171,9 +200,11 @@ class Misses:
 
     def _explain(self, attempt: Attempt, reader: Reader) -> None:
         chain, end = attempt.chain, attempt.reusable_tokens
+        block_size = self._block_sizes[attempt.replica]
         while end > attempt.cached_tokens:
+            self._turn_to(attempt)
             chain = chain.holding(end - 1)
-            start = max(attempt.cached_tokens, chain.start - chain.start % self._block_size)
+            start = max(attempt.cached_tokens, chain.start - chain.start % block_size)
             story = self._stories[chain]
             at = start
             for holding in story.holdings:

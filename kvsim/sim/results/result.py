@@ -65,13 +65,9 @@ class Result:
         """A row for each replica: when it was created, ready, out of routing and stopped."""
         import pandas as pd
 
-        busy_until = [0] * len(self.pods)
-        for attempt in self.attempts:
-            if attempt.replica >= 0:
-                busy_until[attempt.replica] = max(busy_until[attempt.replica], attempt.finished_ps)
         rows = []
-        for pod, busy_ps in zip(self.pods, busy_until, strict=True):
-            times = (pod.created_ps, pod.ready_ps, pod.removed_ps, max(pod.removed_ps, busy_ps))
+        for pod in self.pods:
+            times = (pod.created_ps, pod.ready_ps, pod.removed_ps, pod.stopped_ps)
             rows.append([None if ps == NEVER else ps / PS_PER_S for ps in times])
         columns = ["created_s", "ready_s", "removed_s", "stopped_s"]
         return pd.DataFrame(rows, columns=columns, dtype="float64").rename_axis("replica")
@@ -127,7 +123,7 @@ def times_ps(attempt: Attempt) -> tuple[int, ...]:
 def counts(attempt: Attempt) -> tuple[int | None, ...]:
     return (
         attempt.request.input_tokens,
-        attempt.cached_tokens,
+        attempt.first_admitted().cached_tokens,
         attempt.output_tokens,
         attempt.preemptions,
         attempt.replica if attempt.replica >= 0 else None,

@@ -24,6 +24,8 @@ def summarise(
     tally = Tally(attempts)
     duration_s = (tally.end_ps - attempts[0].arrival_ps) / PS_PER_S
     logs = [pod.replica.log for pod in fleet.pods.all]
+    each = [pod.deployment.settings for pod in fleet.pods.all]
+    misses = Misses([one.block_size for one in each], [one.caching for one in each], 0)
     checks = check_slo(scenario.slo, attempts, tally)
     busy_ps = sum(pod.replica.busy_ps for pod in fleet.pods.all)
     extrapolated = None
@@ -48,9 +50,7 @@ def summarise(
         token_hit_rate=tally.token_hit_rate(),
         request_hit_rate=tally.hit_requests / tally.admitted if tally.admitted else None,
         rejected_share=tally.outcomes[REJECTED] / tally.requests,
-        miss_tokens=Misses(settings.block_size, settings.caching).count(
-            attempts, trace.chains, logs
-        ),
+        miss_tokens=misses.count(attempts, trace, logs),
         preemptions=tally.preemptions,
         output_tokens_per_s=tally.output_tokens / duration_s if duration_s else 0,
         ttft_ms=describe(tally.ttft_ms),

@@ -44,19 +44,21 @@ class Tally:
         self.outcomes[attempt.outcome] += 1
         self.preemptions += attempt.preemptions
         self.end_ps = max(self.end_ps, attempt.finished_ps)
-        if attempt.scheduled_ps >= 0:
+        counted = attempt.first_admitted()
+        if counted.scheduled_ps >= 0:
             self.admitted += 1
-            self.hit_requests += attempt.cached_tokens > 0
+            self.hit_requests += counted.cached_tokens > 0
             self.input_tokens += attempt.request.input_tokens
-            self.cached_tokens += attempt.cached_tokens
+            self.cached_tokens += counted.cached_tokens
         if attempt.outcome != COMPLETED:
             return
         self.output_tokens += attempt.output_tokens
         self.cut_short += attempt.output_tokens < attempt.request.output_tokens
         self.ttft_ms.append(_ms(attempt.arrival_ps, attempt.first_token_ps))
         self.e2e_ms.append(_ms(attempt.arrival_ps, attempt.finished_ps))
-        self.front_end_ms.append(_ms(attempt.arrival_ps, attempt.queued_ps))
-        self.queue_ms.append(_ms(attempt.queued_ps, attempt.scheduled_ps))
+        front_end_ps = attempt.queued_ps - attempt.sent_ps
+        self.front_end_ms.append(_ms(0, front_end_ps))
+        self.queue_ms.append(_ms(attempt.arrival_ps + front_end_ps, attempt.scheduled_ps))
         self.prefill_ms.append(_ms(attempt.scheduled_ps, attempt.first_token_ps))
         if attempt.output_tokens > 1:
             decode_ms = _ms(attempt.first_token_ps, attempt.finished_ps)

@@ -1,5 +1,10 @@
 """Routers, by the name that `fleet.router` gives them."""
 
+from random import Random
+
+from kvsim.scenario.errors import InputError, nearest
+from kvsim.scenario.fleet import Fleet
+from kvsim.sim.engines.agenda import Agenda
 from kvsim.sim.fleet.routers.affinity import SessionAffinity
 from kvsim.sim.fleet.routers.base import Router
 from kvsim.sim.fleet.routers.cache_aware import CacheAware
@@ -12,3 +17,11 @@ ROUTERS: dict[str, type[Router]] = {
     "cache-aware": CacheAware,
     "recorded": Recorded,
 }
+
+
+def make_router(fleet: Fleet, agenda: Agenda, random: Random) -> Router:
+    """A router that knows nothing yet. Bad names and options raise InputError."""
+    if fleet.router not in ROUTERS:
+        cause = f"unknown router '{fleet.router}'; {nearest(fleet.router, ROUTERS)}"
+        raise InputError(cause, key="fleet.router")
+    return ROUTERS[fleet.router](random, agenda)

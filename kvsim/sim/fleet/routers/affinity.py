@@ -3,6 +3,7 @@
 from random import Random
 from typing import Final
 
+from kvsim.sim.engines.agenda import Agenda
 from kvsim.sim.engines.replica import Replica
 from kvsim.sim.fleet.routers.base import Query, Router
 from kvsim.sim.ordered import count_below
@@ -14,16 +15,16 @@ RING_BITS: Final = 48
 class SessionAffinity(Router):
     """Seeded draws stand in for the hashes of replica addresses and session ids."""
 
-    def __init__(self, random: Random) -> None:
-        super().__init__(random)
+    def __init__(self, random: Random, agenda: Agenda) -> None:
+        super().__init__(random, agenda)
         self._salt: int = random.getrandbits(64)
         self._points: dict[Replica, list[int]] = {}
         self._sessions: list[int] = []
         self._ring: list[int] = []
         self._owners: dict[int, Replica] = {}
 
-    def use(self, replicas: list[Replica]) -> None:
-        super().use(replicas)
+    def use(self, replicas: list[Replica], now_ps: int) -> None:
+        super().use(replicas, now_ps)
         self._ring = []
 
     def choose(self, query: Query, now_ps: int) -> Replica:

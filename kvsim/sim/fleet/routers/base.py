@@ -2,30 +2,38 @@
 
 from random import Random
 
+from kvsim.sim.attempt import Attempt, Watcher
+from kvsim.sim.engines.agenda import Agenda
 from kvsim.sim.engines.replica import Replica
-from kvsim.traces.tree import Chain
 
 
 class Query:
     """What a real router could read from a request: nothing of its answer."""
 
-    def __init__(self, chain: Chain, prompt_tokens: int, session: int, recorded: int) -> None:
-        self.chain = chain
-        self.prompt_tokens = prompt_tokens
-        self.session = session
-        self.recorded = recorded
+    def __init__(self, attempt: Attempt) -> None:
+        self.key = attempt.chain  # its tokens under its salt
+        self.text = attempt.text  # without the salt
+        self.prompt_tokens = attempt.request.input_tokens
+        self.session = attempt.request.session
+        self.recorded = attempt.request.replica
 
 
-class Router:
-    def __init__(self, random: Random) -> None:
+class Router(Watcher):
+    """To hear of an attempt's first token and end, a router sets `attempt.router` in `sent`."""
+
+    def __init__(self, random: Random, agenda: Agenda) -> None:
         self.random = random
+        self.agenda = agenda
         self.replicas: list[Replica] = []
         self.turn = 0  # where the next search starts, so that ties rotate
 
-    def use(self, replicas: list[Replica]) -> None:
+    def use(self, replicas: list[Replica], now_ps: int) -> None:
         """Take the replicas that are ready now, oldest first."""
         self.replicas = replicas
 
     def choose(self, query: Query, now_ps: int) -> Replica:
         """Called only while some replica is ready."""
         raise NotImplementedError
+
+    def sent(self, query: Query, attempt: Attempt, replica: Replica, now_ps: int) -> None:
+        """Where the request really goes, just before it does. Slow start may overrule a choice."""

@@ -14,12 +14,18 @@ class RoundRobin(Router):
 class LeastLoaded(Router):
     """The replica with the fewest requests in flight."""
 
+    def use(self, replicas: list[Replica], now_ps: int) -> None:
+        super().use(replicas, now_ps)
+        for replica in replicas:
+            self.agenda.follow(replica)
+
     def choose(self, query: Query, now_ps: int) -> Replica:
         count = len(self.replicas)
         best, fewest = 0, -1
+        self.agenda.catch_up(now_ps)
         for offset in range(count):
             index = (self.turn + offset) % count
-            load = self.replicas[index].in_flight(now_ps)
+            load = self.replicas[index].in_flight()
             if fewest < 0 or load < fewest:
                 best, fewest = index, load
                 if load == 0:

@@ -125,6 +125,8 @@ class _Reader:
             request.salt = self._salts.setdefault(str(salt), len(self._salts))
         if session is not None and session != "":
             request.session = self._sessions.setdefault(str(session), len(self._sessions))
+            if isinstance(session, int):
+                request.session_id = session
         if row.tenant is not None:
             request.tenant = self._tenants.setdefault(str(row.tenant), len(self._tenants))
         if row.task is not None:

@@ -17,6 +17,7 @@ class Request:
         self.priority = 0
         self.salt = 0  # numbered from 1; 0 for none
         self.session = -1  # numbered from 0
+        self.session_id = -1  # as the trace gives it, if that is a whole number
         self.tenant = 0  # its place in the trace's `tenants`
         self.task = 0
         self.replica = -1  # where it was served, if the trace says

@@ -38,6 +38,7 @@ class Replica(Ranked):
     ) -> None:
         super().__init__()
         self.number = number
+        self.ordinal = number  # its seat in the fleet, which its replacement takes over
         self.agenda: Heap[Replica] | None = None
         self.caches = [cache]  # one for each group of layers
         self.log = cache.log

@@ -16,6 +16,7 @@ from kvsim.sim.engines.agenda import Agenda
 from kvsim.sim.engines.replica import Replica
 from kvsim.sim.fleet.clients import Clients
 from kvsim.sim.fleet.ingress import Ingress
+from kvsim.sim.fleet.occurrence import Occurrence
 from kvsim.sim.fleet.pods import Pods, Process
 from kvsim.sim.fleet.prompts import Prompts
 from kvsim.sim.fleet.rollout import Controller, strategy
@@ -34,9 +35,13 @@ class Fleet:
         self._leaps = leaps
         self._env = simpy.Environment()
         self._agenda = Agenda()
-        router = make_router(scenario.fleet, self._agenda, stream(scenario.seed, "router"))
+        router = make_router(
+            scenario.fleet, deployment, self._agenda, stream(scenario.seed, "router")
+        )
         self._ingress = Ingress(router)
         self.gaps = Gaps()
+        self.occurrences: list[Occurrence] = []  # in order of beginning
+        self.notes: list[str] = []  # for the summary
         self.pods = Pods(self._env, self._ingress, self._make_replica, deployment)
         for index, change in enumerate(scenario.changes):
             if change.rollout is not None:
@@ -73,7 +78,7 @@ class Fleet:
         startup_ps = from_s(scenario.fleet.startup_s)
         self._controller = Controller(env, self.pods, scenario.fleet.replicas, startup_ps)
         for index, change in enumerate(scenario.changes):
-            env.process(self._change(change, f"changes.{index}"))
+            env.process(self._change(change, index))
         if scenario.warmup_s:
             env.process(self._warm_up(trace.requests[0].arrival_ps + from_s(scenario.warmup_s)))
         env.process(self._traffic(on_sent))
@@ -82,6 +87,7 @@ class Fleet:
             pod.replica.advance(NEVER)
             on_sent(len(clients.attempts))
         self._note_stops()
+        self.notes += self._ingress.router.notes
         return clients.attempts
 
     def _traffic(self, on_sent: Callable[[int], None]) -> Process:
@@ -103,8 +109,11 @@ class Fleet:
             pod.replica.advance(until_ps)
             pod.replica.gaps = self.gaps
 
-    def _change(self, change: Change, key: str) -> Process:
+    def _change(self, change: Change, index: int) -> Process:
         yield self._env.timeout(from_s(change.at_s))
+        now_ps = self.pods.now_ps
+        self.occurrences.append(Occurrence(index, change.kind, now_ps, now_ps))
+        key = f"changes.{index}"
         if change.flush is not None:
             self._flush(change.flush, f"{key}.flush.replica")
         elif change.rollout is not None:

@@ -62,7 +62,12 @@ def summarise(
         prefill_ms=describe(tally.prefill_ms),
         slo=checks,
         slo_met=all(check.met for check in checks) if checks else None,
-        notes=[*_warnings(scenario, trace, attempts, tally), *deployment.notes, *trace.notes],
+        notes=[
+            *_warnings(scenario, trace, attempts, tally),
+            *fleet.notes,
+            *deployment.notes,
+            *trace.notes,
+        ],
     )
 
 

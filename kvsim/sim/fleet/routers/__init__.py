@@ -2,6 +2,7 @@
 
 from random import Random
 
+from kvsim.models.deployment import Deployment
 from kvsim.scenario.errors import InputError, nearest
 from kvsim.scenario.fleet import Fleet
 from kvsim.sim.engines.agenda import Agenda
@@ -19,7 +20,7 @@ ROUTERS: dict[str, type[Router]] = {
 }
 
 
-def make_router(fleet: Fleet, agenda: Agenda, random: Random) -> Router:
+def make_router(fleet: Fleet, deployment: Deployment, agenda: Agenda, random: Random) -> Router:
     """A router that knows nothing yet. Bad names and options raise InputError."""
     if fleet.router not in ROUTERS:
         cause = f"unknown router '{fleet.router}'; {nearest(fleet.router, ROUTERS)}"

@@ -15,6 +15,7 @@ class Query:
         self.text = attempt.text  # without the salt
         self.prompt_tokens = attempt.request.input_tokens
         self.session = attempt.request.session
+        self.session_id = attempt.request.session_id
         self.recorded = attempt.request.replica
 
 
@@ -25,6 +26,7 @@ class Router(Watcher):
         self.random = random
         self.agenda = agenda
         self.replicas: list[Replica] = []
+        self.notes: list[str] = []  # for the summary
         self.turn = 0  # where the next search starts, so that ties rotate
 
     def use(self, replicas: list[Replica], now_ps: int) -> None:

@@ -18,6 +18,7 @@ class Request:
         self.salt = 0  # numbered from 1; 0 for none
         self.session = -1  # numbered from 0
         self.session_id = -1  # as the trace gives it, if that is a whole number
+        self.continued = False  # its session has a later request
         self.tenant = 0  # its place in the trace's `tenants`
         self.task = 0
         self.replica = -1  # where it was served, if the trace says
@@ -35,3 +36,9 @@ class Trace:
         self.tenants = [""]  # the first is for rows that name none
         self.tasks = [""]
         self.notes: list[str] = []
+        latest: dict[int, Request] = {}
+        for request in requests:
+            earlier = latest.get(request.session)
+            if earlier is not None:
+                earlier.continued = request.session >= 0
+            latest[request.session] = request

@@ -1,7 +1,12 @@
 """What every kind of KV memory offers its replica."""
 
+from typing import Final
+
+from kvsim.sim.cache.claims import Claims
 from kvsim.sim.cache.log import CacheLog
 from kvsim.traces.tree import Chain
+
+PINNED: Final = 1 << 60  # added to a rank in the order of eviction, to come after all others
 
 
 class Cache:
@@ -9,6 +14,7 @@ class Cache:
         self.capacity_tokens = capacity_tokens
         self.block_size = block_size
         self.log = log
+        self.pinned: Claims | None = None  # evicted last, but free memory like the rest
 
     def blank_tokens(self) -> int:
         """Memory that holds nothing."""
@@ -18,8 +24,19 @@ class Cache:
         """Memory that holds KV which no request is using."""
         raise NotImplementedError
 
-    def drop(self, last_used_by_ps: int, kind: int) -> None:
-        """Remove what nobody has used since a time, and log it as `kind`. Changes state."""
+    def flush(self) -> None:
+        """Remove all that no request is using."""
+        raise NotImplementedError
+
+    def expire(self, chain: Chain, kept: int) -> None:
+        """Remove what no request is using of a chain beyond `kept` tokens.
+
+        The chains that leave it beyond that point have had their turn.
+        """
+        raise NotImplementedError
+
+    def unpin(self, chain: Chain, pinned: int) -> None:
+        """A chain is no longer pinned beyond `pinned` tokens."""
         raise NotImplementedError
 
     def preload(self, chain: Chain, tokens: int) -> None:

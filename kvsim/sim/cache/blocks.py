@@ -5,14 +5,17 @@ and runs of blocks with the same history are kept as one Span. Blocks without a 
 
 A request releases its tail before its head, so no key outlives the last copy of the key before it.
 What the pool holds of a chain is therefore always one range from the chain's start.
+
+A pinned copy that reaches the front of the queue steps aside into a heap, which keeps its order.
 """
 
 from __future__ import annotations
 
 from typing import Final
 
-from kvsim.sim.cache.base import Cache
-from kvsim.sim.cache.log import EVICTED, CacheLog
+from kvsim.sim.cache.base import PINNED, Cache
+from kvsim.sim.cache.log import EVICTED, EXPIRED, FLUSHED, CacheLog
+from kvsim.sim.ordered import Heap, Ranked
 from kvsim.traces.tree import Chain
 
 NOBODY: Final = -1
@@ -28,15 +31,19 @@ class Span:
         self.below = below
         self.copies: list[Copy] = []
 
+    def is_held(self) -> bool:
+        return any(copy.holders > 0 for copy in self.copies)
 
-class Copy:
+
+class Copy(Ranked):
     """The physical blocks of a span. Only a span's first copy can be hit."""
 
     def __init__(self, span: Span, holders: int, owner: int) -> None:
+        super().__init__()
         self.span = span
         self.holders = holders
         self.owner = owner  # who holds it, while it is a duplicate
-        self.used_ps = 0
+        self.freed = 0  # the number of the release that freed it
         self.earlier: Copy = self  # its neighbours in the free queue
         self.later: Copy = self
 
@@ -58,6 +65,8 @@ class BlockPool(Cache):
         self._cached = 0
         self._tops: dict[Chain, Span] = {}
         self._queue = Copy(Span(Chain(None, 0), 0, 0, None), 0, NOBODY)  # the ring's sentinel
+        self._aside: Heap[Copy] = Heap()
+        self._releases = 0
 
     def free(self) -> int:
         return self._blank + self._cached
@@ -97,7 +106,7 @@ class BlockPool(Cache):
             while span is not None:
                 copy = span.copies[0]
                 if copy.holders == 0:
-                    copy.unlink()
+                    self._dequeue(copy)
                     self._cached -= span.high - span.low
                 copy.holders += 1
                 above = self._join(above, span)
@@ -108,7 +117,7 @@ class BlockPool(Cache):
     def take(self, count: int) -> None:
         """Take blocks from the front of the free queue, blank ones first."""
         while self._blank < count:
-            self._evict(count - self._blank, EVICTED)
+            self._evict(self._next_victim(), count - self._blank, EVICTED)
         self._blank -= count
 
     def register(self, chain: Chain, start: int, end: int, owner: int) -> None:
@@ -120,9 +129,10 @@ class BlockPool(Cache):
                 end = low
             chain = chain.parent
 
-    def release(self, chain: Chain, hit: int, keyed: int, held: int, owner: int, now: int) -> None:
+    def release(self, chain: Chain, hit: int, keyed: int, held: int, owner: int) -> None:
         """Let go of `held` blocks, last to first. `keyed` have keys, and `hit` were claimed."""
         self._blank += held - keyed
+        self._releases += 1
         end = keyed
         while end > 0:
             first = chain.start // self.block_size
@@ -134,7 +144,7 @@ class BlockPool(Cache):
                     copy.holders -= 1
                     if copy.holders == 0:
                         copy.owner = NOBODY
-                        copy.used_ps = now
+                        copy.freed = self._releases
                         copy.link_after(self._queue.earlier)
                         self._cached += span.high - span.low
                     span = self._join(above, span)
@@ -149,9 +159,28 @@ class BlockPool(Cache):
     def cached_tokens(self) -> int:
         return self._cached * self.block_size
 
-    def drop(self, last_used_by_ps: int, kind: int) -> None:
-        while self._cached and self._queue.later.used_ps <= last_used_by_ps:
-            self._evict(self._cached, kind)
+    def flush(self) -> None:
+        while self._cached:
+            self._evict(self._next_victim(), self._cached, FLUSHED)
+
+    def expire(self, chain: Chain, kept: int) -> None:
+        end = kept // self.block_size
+        top = self._tops.get(chain)
+        while top is not None and top.high > end and not top.is_held():
+            self._split(top, end)
+            while top.copies:
+                self._evict(top.copies[-1], top.high - top.low, EXPIRED)
+            top = top.below
+
+    def unpin(self, chain: Chain, pinned: int) -> None:
+        end = pinned // self.block_size
+        span = self._tops.get(chain) if self._aside.items else None
+        while span is not None and span.high > end:
+            self._split(span, end)
+            for copy in span.copies:
+                if copy.slot >= 0:
+                    self._aside.put(copy, copy.freed, -span.high)
+            span = span.below
 
     def preload(self, chain: Chain, tokens: int) -> None:
         self.capacity_tokens += tokens - tokens % self.block_size
@@ -171,6 +200,7 @@ class BlockPool(Cache):
                     else:
                         cached += span.high - span.low
                         assert copy.earlier.later is copy
+                        assert (copy.later is copy) == (copy.slot >= 0)
                 end, span = span.low, span.below
             assert end == chain.start // self.block_size == self.lookup(chain, end)
         assert cached == self._cached
@@ -194,23 +224,45 @@ class BlockPool(Cache):
             top = self._tops[chain] = Span(chain, low, high, top)
             top.copies.append(Copy(top, 1, owner))
 
-    def _evict(self, most: int, kind: int) -> None:
-        """Blank up to `most` blocks of the copy at the front of the queue, from its end."""
-        copy = self._queue.later
+    def _next_victim(self) -> Copy:
+        """The copy that was freed first, among those without a pin if there are any."""
+        pinned, aside = self.pinned, self._aside.items
+        if pinned is None:
+            return self._queue.later
+        while self._queue.later is not self._queue and not (aside and aside[0].rank < PINNED):
+            copy = self._queue.later
+            span = copy.span
+            end = pinned.end(span.chain) // self.block_size
+            if span.high > end:
+                self._split(span, end)
+                return copy
+            copy.unlink()
+            copy.earlier = copy.later = copy
+            self._aside.put(copy, PINNED + copy.freed, -span.high)
+        return aside[0]
+
+    def _dequeue(self, copy: Copy) -> None:
+        if copy.slot < 0:
+            copy.unlink()
+        else:
+            self._aside.discard(copy)
+
+    def _evict(self, copy: Copy, most: int, kind: int) -> None:
+        """Blank up to `most` blocks of a free copy, from its end."""
         span = copy.span
         count = min(most, span.high - span.low)
         self._cached -= count
         self._blank += count
         if len(span.copies) > 1:
-            self._ending_at(span, span.high - count)
+            self._split(span, span.high - count)
             span.copies.remove(copy)
-            copy.unlink()
+            self._dequeue(copy)
             return
         size = self.block_size
         self.log.removed(kind, span.chain, (span.high - count) * size, span.high * size)
         span.high -= count
         if span.high == span.low:
-            copy.unlink()
+            self._dequeue(copy)
             span.copies.clear()
             if span.below is None:
                 del self._tops[span.chain]
@@ -225,15 +277,23 @@ class BlockPool(Cache):
             span = span.below
         if span.high <= end:
             return span
+        self._split(span, end)
+        return span.below
+
+    def _split(self, span: Span, end: int) -> None:
+        """Give the keys below `end` a span of their own, if there are any."""
+        if span.low >= end:
+            return
         lower = span.below = Span(span.chain, span.low, end, span.below)
         span.low = end
         for copy in span.copies:
             part = Copy(lower, copy.holders, copy.owner)
             lower.copies.append(part)
-            if copy.holders == 0:
-                part.used_ps = copy.used_ps
+            part.freed = copy.freed
+            if copy.slot >= 0:
+                self._aside.put(part, copy.rank, -end)
+            elif copy.holders == 0:
                 part.link_after(copy)
-        return lower
 
     def _join(self, above: Span | None, span: Span) -> Span:
         """Merge a span into the one above if nothing tells them apart. Returns what holds it."""
@@ -243,7 +303,7 @@ class BlockPool(Cache):
         if upper.holders != lower.holders:
             return span
         if lower.holders == 0:
-            if upper.later is not lower or upper.used_ps != lower.used_ps:
+            if upper.later is not lower or upper.freed != lower.freed:
                 return span
             lower.unlink()
         above.low = span.low

@@ -14,8 +14,8 @@ from __future__ import annotations
 
 from typing import Final
 
-from kvsim.sim.cache.base import Cache
-from kvsim.sim.cache.log import EVICTED, CacheLog
+from kvsim.sim.cache.base import PINNED, Cache
+from kvsim.sim.cache.log import EVICTED, EXPIRED, FLUSHED, CacheLog
 from kvsim.sim.ordered import Heap, Ranked, count_below
 from kvsim.traces.tree import Chain
 
@@ -56,7 +56,6 @@ class Node(Ranked):
         self.created = 0
         self.hits = 0
         self.priority = 0
-        self.used_ps = 0
 
 
 class RadixCache(Cache):
@@ -78,7 +77,7 @@ class RadixCache(Cache):
             if first < end:
                 lane = self._lanes.get(chain)
                 if lane is not None:
-                    node = self._ending_at(lane, min(lane.top, end))
+                    node = self._ending_at(lane, min(lane.top, end), accessed=True)
                     self._refresh(node)
                     return node
                 end = first
@@ -137,11 +136,24 @@ class RadixCache(Cache):
     def cached_tokens(self) -> int:
         return self.evictable
 
-    def drop(self, last_used_by_ps: int, kind: int) -> None:
-        for node in self._leaves.items.copy():
-            while node.slot >= 0 and node.used_ps <= last_used_by_ps:
-                self._remove(node, kind)
-                node = node.parent
+    def flush(self) -> None:
+        while self._leaves.items:
+            self._remove(self._leaves.items[-1], FLUSHED)
+
+    def expire(self, chain: Chain, kept: int) -> None:
+        lane = self._lanes.get(chain)
+        if lane is None:
+            return
+        kept = max(kept, lane.locked_to())
+        if 0 < kept < lane.top:
+            self._ending_at(lane if kept > lane.first else lane.parent, kept, accessed=False)
+        while lane.top > kept:
+            self._remove(lane.nodes[-1], EXPIRED)
+
+    def unpin(self, chain: Chain, pinned: int) -> None:
+        lane = self._lanes.get(chain)
+        if lane is not None and lane.top > pinned:
+            self._rank(lane.nodes[-1])
 
     def preload(self, chain: Chain, tokens: int) -> None:
         self.lock(self.insert(chain, tokens - tokens % self.block_size, 0, 0, 0))
@@ -160,7 +172,7 @@ class RadixCache(Cache):
         assert self.free >= 0
         assert locked <= self.held_tokens()
 
-    def _ending_at(self, lane: Lane, end: int) -> Node:
+    def _ending_at(self, lane: Lane, end: int, accessed: bool) -> Node:
         """The lane's node that ends at `end`, made by a split if there is none."""
         nodes = lane.nodes
         index, high = 0, len(nodes) - 1
@@ -178,7 +190,6 @@ class RadixCache(Cache):
         upper.created = lower.created
         upper.hits = lower.hits
         upper.priority = lower.priority
-        upper.used_ps = lower.used_ps
         if end < lane.top:
             nodes.insert(index, upper)
         else:
@@ -186,7 +197,8 @@ class RadixCache(Cache):
         while lane.first > upper.parent.end:
             lane = lane.parent
             lane.nodes[-1] = upper
-        self._refresh(lower)
+        if accessed:
+            self._refresh(lower)
         return upper
 
     def _grow(self, parent: Node, chain: Chain, end: int) -> Node:
@@ -236,7 +248,6 @@ class RadixCache(Cache):
             lane = lane.parent
         parent.children -= 1
         parent.accessed = max(parent.accessed, leaf.accessed)
-        parent.used_ps = max(parent.used_ps, leaf.used_ps)
         self._rank(parent)
 
     def _refresh(self, node: Node) -> None:
@@ -267,4 +278,6 @@ class RadixCache(Cache):
             rank = int(node.hits >= PROTECTED_HITS)
         else:
             rank = node.priority
+        if self.pinned is not None and node.end <= self.pinned.end(node.lane.chain):
+            rank += PINNED
         self._leaves.put(node, rank, node.accessed)

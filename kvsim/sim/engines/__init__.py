@@ -4,6 +4,7 @@ from kvsim.models.settings import SglangSettings, VllmSettings
 from kvsim.models.timing import Timing
 from kvsim.scenario.caching import Caching
 from kvsim.scenario.streams import stream
+from kvsim.sim.cache.retention import Retention
 from kvsim.sim.engines.front_end import FrontEnd
 from kvsim.sim.engines.replica import Replica
 from kvsim.sim.engines.sglang import SglangReplica
@@ -26,6 +27,8 @@ def make_replica(
         replica = VllmReplica(number, settings, timing.step_cost(), gaps, leaps)
     else:
         replica = SglangReplica(number, settings, timing.step_cost(), gaps, leaps, ignore_eos)
+    if caching is not None and (caching.ttl_s is not None or caching.pin_s):
+        replica.retention = Retention(replica.caches[0], caching)
     if timing.front_end is not None:
         random = stream(seed, f"front end {number}")
         replica.front_end = FrontEnd(timing.front_end, random, isinstance(replica, SglangReplica))

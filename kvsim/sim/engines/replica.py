@@ -4,8 +4,8 @@ Each pass chooses a step and then waits for a result. With overlap, the result i
 before, so one step is always queued behind the one that runs. A replica is lazy: nothing happens
 until it is advanced, and every method that takes a time advances it there first.
 
-At equal times, a step's result comes first, then submissions, cancellations and flushes in the
-order of their calls, and then the pass that chooses the next step.
+At equal times, expiry and a step's result come first, then submissions, cancellations and flushes
+in the order of their calls, and then the pass that chooses the next step.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ from kvsim.models.cost import StepCost, StepRange
 from kvsim.scenario.units import NEVER
 from kvsim.sim.attempt import COMPLETED, PENDING, REJECTED, Attempt
 from kvsim.sim.cache.base import Cache
-from kvsim.sim.cache.log import FLUSHED
+from kvsim.sim.cache.retention import Retention
 from kvsim.sim.engines.decoders import Decoders, Leap
 from kvsim.sim.engines.front_end import FrontEnd
 from kvsim.sim.engines.sequence import ARRIVING, FINISHED, WAITING, Sequence, Step
@@ -42,6 +42,7 @@ class Replica(Ranked):
         self.agenda: Heap[Replica] | None = None
         self.caches = [cache]  # one for each group of layers
         self.log = cache.log
+        self.retention: Retention | None = None
         self.poll_ps = 0  # how often a router or autoscaler reads the gauges; 0 for never
         self.cost = cost
         self.front_end: FrontEnd | None = None
@@ -98,11 +99,11 @@ class Replica(Ranked):
         for attempt in list(self._live):
             self.cancel(attempt, now_ps, outcome)
 
-    def flush(self, now_ps: int, idle_for_ps: int = 0) -> None:
-        """Drop the cached KV that no request has used for a while."""
+    def flush(self, now_ps: int) -> None:
+        """Drop the cached KV that no request is using."""
         self.advance(now_ps)
         for cache in self.caches:
-            cache.drop(now_ps - idle_for_ps, FLUSHED)
+            cache.flush()
         self.log.date(now_ps)
         self.unsettle()
 
@@ -202,6 +203,16 @@ class Replica(Ranked):
             attempt.scheduled_ps = self.clock_ps
             attempt.cached_tokens = sequence.hit
             self.log.admitted(attempt)
+        if self.retention is not None:
+            sequence.admitted_ps = self.clock_ps
+            self.retention.admitted(attempt)
+
+    def note_release(self, sequence: Sequence) -> None:
+        retention = self.retention
+        if retention is not None and sequence.shared:
+            retention.used(sequence.chain, sequence.shared, sequence.admitted_ps, self.clock_ps)
+            if sequence.generated == sequence.output:
+                retention.finished(sequence.attempt, sequence.shared, self.clock_ps)
 
     def deliver(self, sequence: Sequence) -> None:
         """Give one token to a sequence outside the Decoders' count."""
@@ -258,17 +269,25 @@ class Replica(Ranked):
             awaited = self._awaited
             if awaited is not None:
                 if awaited.end_ps > until_ps:
-                    return
+                    break
+                self._expire(awaited.end_ps)
                 self._complete(awaited)
             if self.clock_ps >= until_ps:
-                return
+                break
             if self._cancelled:
                 self._abort_cancelled()
             if self._may_leap(self.pending):
-                self._take_leap(until_ps)
+                retention = self.retention
+                self._take_leap(until_ps if retention is None else retention.quiet_until(until_ps))
                 if self.clock_ps >= until_ps:
-                    return
+                    break
+            self._expire(self.clock_ps)
             self._pass()
+        self._expire(until_ps)
+
+    def _expire(self, until_ps: int) -> None:
+        if self.retention is not None:
+            self.retention.advance(until_ps)
 
     def _pass(self) -> None:
         previous = self.pending
@@ -305,6 +324,7 @@ class Replica(Ranked):
                 self.abort(sequence)
                 self.end(sequence)
         self._cancelled.clear()
+        self.log.date(self.clock_ps)
 
     def _may_leap(self, pending: Step | None) -> bool:
         if not self.leaps or self.decoders.count == 0:

@@ -32,6 +32,7 @@ class Sequence(Ranked):
         self.generated = 0
         self.token_ps = -1  # when its last token came
         self.joined = -1  # the Decoders' tick when it joined them; -1 outside
+        self.admitted_ps = 0  # its latest admission
         self.hit = 0  # tokens found in the cache at its latest admission
         self.shared = 0  # leading tokens that the cache knows as this request's
         self.chunk = 0  # tokens granted in the step being built

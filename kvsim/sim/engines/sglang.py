@@ -381,6 +381,6 @@ class SglangReplica(Replica):
     def _release(self, sequence: Sequence) -> None:
         self.cache.free += self._budget.paged(sequence.kv) - sequence.shared
         if sequence.lock is not None:
-            sequence.lock.used_ps = self.clock_ps
+            self.note_release(sequence)  # first, so that its leaf is ranked as pinned
             self.cache.unlock(sequence.lock)
             sequence.lock = None

@@ -147,7 +147,8 @@ class VllmReplica(Replica):
             sequence.order = self._admissions = self._admissions + 1
             self.note_admission(sequence)
             if self.leaps and settings.caching:
-                self._answers.add(sequence, self.running)
+                overtaken = self._overtaken
+                self._answers.add(sequence, self.running + overtaken if overtaken else self.running)
             self.running.append(sequence)
             self._grant(sequence, tokens)
 
@@ -204,7 +205,8 @@ class VllmReplica(Replica):
         self._answers.discard(sequence)
         self._log_keys(sequence)
         hit, keyed, held = sequence.hit // size, sequence.shared // size, self._blocks(sequence.kv)
-        self.pool.release(sequence.chain, hit, keyed, held, sequence.number, self.clock_ps)
+        self.pool.release(sequence.chain, hit, keyed, held, sequence.number)
+        self.note_release(sequence)
 
     def _launch(self, step: Step) -> int:
         prefill_tokens = pairs = 0

@@ -89,7 +89,8 @@ class Story:
 class Misses:
     """`by_minute` has the tokens of each cause, by the minute in which their requests arrived.
 
-    Requests that arrived before `from_ps` are history only. The lists go by replica number.
+    Requests that arrived before `from_ps` are history only, and so are admissions in the logs that
+    are not among the attempts. The lists go by replica number.
     """
 
     def __init__(self, block_sizes: list[int], caching: list[bool], from_ps: int) -> None:
@@ -99,6 +100,7 @@ class Misses:
         self._from_ps = from_ps
         self._minute = -1
         self._tokens = [0] * len(CAUSES)  # of that minute
+        self._unexplained: set[Attempt] = set()  # by the trace alone
         self._stories: dict[Chain, Story] = {}  # only of chains that somebody missed
 
     def count(self, attempts: list[Attempt], trace: Trace, logs: list[CacheLog]) -> dict[str, int]:
@@ -141,6 +143,8 @@ class Misses:
             end -= end % block_size
             tokens[BLOCK_ROUNDING] += seen - end
             attempt.reusable_tokens = end
+            if end > hit:
+                self._unexplained.add(attempt)
             chain = attempt.chain
             while end > hit:
                 chain = chain.holding(end - 1)
@@ -174,8 +178,8 @@ class Misses:
 
     def _apply(self, event: Event, reader: Reader) -> None:
         if event.kind == ADMITTED:
-            assert event.attempt is not None
-            self._explain(event.attempt, reader)
+            if event.attempt is not None and event.attempt in self._unexplained:
+                self._explain(event.attempt, reader)
         elif event.kind == CLOSED:
             self._close(reader)
         elif (story := self._stories.get(event.chain)) is None:
@@ -197,6 +201,7 @@ class Misses:
             holding = story.holding(reader)
             story.holdings.remove(holding)
             story.remove(holding.end, LOST_IN_RESTART)
+        reader.stories.clear()  # a draining replica that crashes is closed twice
 
     def _explain(self, attempt: Attempt, reader: Reader) -> None:
         chain, end = attempt.chain, attempt.reusable_tokens

@@ -179,7 +179,20 @@ def random_fleet(seed, folder):
         for _ in range(random.choice([0, 1, 3]))
     ]
     scenario["changes"] += random_prompt_changes(random)
-    return scenario | {"seed": seed, "clients": random_clients(random)}
+    clients = random_clients(random)
+    return scenario | {"seed": seed, "clients": clients, "cache": random_caching(seed)}
+
+
+def random_caching(seed):
+    random = Random(f"caching {seed}")
+    cache = {}
+    if random.random() < 0.5:
+        cache["ttl_s"] = random.choice([0, 0.02, 0.1, 0.5, 3])
+        cache["ttl_from"] = random.choice(["finish", "start"])
+    if random.random() < 0.5:
+        cache["pin_s"] = random.choice([0.05, 0.3, 2, 100])
+        cache["pin"] = random.choice(["continued", "all"])
+    return cache
 
 
 def random_prompt_changes(random):

@@ -5,12 +5,13 @@ import json
 import os
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 from random import Random
 
 import msgspec
 import pytest
-from random_cases import random_fleet, random_replica, random_timing
+from random_cases import random_caching, random_fleet, random_replica, random_timing
 
 import kvsim
 from kvsim.models.deployment import resolve
@@ -106,12 +107,26 @@ def test_no_replica_idles_while_it_has_work(seed, tmp_path):
         busy_until_ps = max(busy_until_ps, attempt.finished_ps)
 
 
+def story(log, trace):
+    """For each time, kind and chain, the tokens that the log names. Leaps may join its ranges."""
+    times = [event.time_ps for event in log.events if event.time_ps >= 0]
+    assert times == sorted(times)
+    numbers = {}
+    for chain in trace.chains:
+        while chain not in numbers:
+            numbers[chain], chain = len(numbers), chain.parent
+    tokens = Counter()
+    for event in log.events:
+        tokens[event.time_ps, event.kind, numbers[event.chain]] += event.end - event.start
+    return sorted(tokens.items())
+
+
 def drive(seed, folder, leaps):
     """Submit, cancel, flush and look at one replica at random times. Returns all that it showed."""
     scenario = random_replica(seed, folder, "vllm" if seed % 2 else "sglang")
     random = Random(seed)
     random_timing(random, scenario["engine"], folder)
-    scenario = kvsim.load_scenario(scenario)
+    scenario = kvsim.load_scenario(scenario | {"cache": random_caching(seed)})
     deployment, gaps = resolve(scenario.engine), Gaps()
     ignore_eos = scenario.workload.ignore_eos
     replica = make_replica(
@@ -146,16 +161,17 @@ def drive(seed, folder, leaps):
             replica.cancel(attempt, now_ps, TIMED_OUT)
             assert attempt.outcome != PENDING
         elif action == "flush":
-            replica.flush(now_ps, random.choice([0, 100 * 10**9]))
+            replica.flush(now_ps)
         else:
             seen.append((replica.in_flight(), replica.gauges(), replica.polled(now_ps)))
         replica.caches[0].check()
     replica.advance(NEVER)
     assert replica.gauges() == (0, 0, 0)
+    assert scenario.cache.ttl_s is None or replica.caches[0].cached_tokens() == 0
     for attempt in attempts:
         check_order_of_times(attempt)
         assert attempt.outcome in (COMPLETED, TIMED_OUT, ABORTED, REJECTED)
-    return records(attempts), seen, gaps.bins()
+    return records(attempts), seen, gaps.bins(), story(replica.log, trace)
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -272,18 +272,29 @@ class VllmReplica(Replica):
         )
 
     def _order_matters(self) -> bool:
-        """Whether this pass might run out of memory, or of budget before the last decoder."""
+        """Whether this pass might run out of memory, or of budget before the last decoder.
+
+        Or whether a decoder might evict a key that a request before it is about to duplicate.
+        """
         budget = self._budget - self.decoders.count
         blocks = 0
         for sequence in self.running:
             tokens = self._wanted(sequence)
-            if tokens > budget and sequence.order < self._newest_decoder:
+            early = sequence.order < self._newest_decoder
+            if early and (tokens > budget or self._duplicates(sequence, tokens)):
                 return True
             tokens = min(tokens, budget)
             budget -= tokens
             blocks += self._new_blocks(sequence, tokens)
         spare = self.pool.free() - blocks
         return spare < self.decoders.count and spare < self.decoders.new_blocks(1)
+
+    def _duplicates(self, sequence: Sequence, tokens: int) -> bool:
+        blocks = sequence.shared // self._block_size + 1
+        return (
+            min(sequence.kv + tokens, sequence.length()) >= blocks * self._block_size
+            and self.pool.lookup(sequence.chain, blocks) == blocks
+        )
 
     def _aggregate(self, sequence: Sequence) -> None:
         self.decoders.add(sequence)

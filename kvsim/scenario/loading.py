@@ -10,8 +10,8 @@ from typing import Any
 import msgspec
 
 from kvsim.scenario.document import Document
+from kvsim.scenario.engine_change import EngineOnly
 from kvsim.scenario.errors import InputError
-from kvsim.scenario.fields import Section
 from kvsim.scenario.flags import SGLANG_SYNONYMS
 from kvsim.scenario.types import Scenario, Sglang, Vllm
 
@@ -55,10 +55,6 @@ def load_document(source: Source, overrides: Overrides = ()) -> Document:
     return document
 
 
-class _EngineOnly(Section, frozen=True):
-    engine: Vllm | Sglang
-
-
 def engine_from(
     *,
     kind: str | None = None,
@@ -86,7 +82,7 @@ def engine_from(
     document.data = _plain({"engine": engine})
     _tidy(document, options=True)
     _name_fraction(document.data["engine"]["flags"], document.data["engine"]["kind"])
-    return document.convert(_EngineOnly).engine
+    return document.convert(EngineOnly).engine
 
 
 def _plain(value: object) -> Any:
@@ -110,7 +106,16 @@ def _section(data: dict[str, Any], name: str) -> dict[str, Any]:
     return section if isinstance(section, dict) else {}
 
 
+def _rollouts(data: dict[str, Any]) -> dict[int, dict[str, Any]]:
+    """Each may have an `engine`, as the scenario has."""
+    changes = data.get("changes")
+    listed = enumerate(changes if isinstance(changes, list) else [])
+    return {index: _section(each, "rollout") for index, each in listed if isinstance(each, dict)}
+
+
 def _resolve_paths(data: dict[str, Any], folder: Path) -> None:
+    for rollout in _rollouts(data).values():
+        _resolve_paths({"engine": rollout.get("engine")}, folder)
     for name, key in _PATHS:
         section = _section(data, name)
         if isinstance(section.get(key), str):
@@ -137,6 +142,24 @@ def _tidy(document: Document, options: bool = False) -> None:
         except InputError as error:
             raise document.locate(error) from None
     engine.setdefault("kind", "vllm")
+    for index, rollout in _rollouts(data).items():
+        try:
+            _tidy_rollout(rollout)
+        except InputError as error:
+            key = f"changes.{index}.rollout.{error.key}"
+            raise document.locate(InputError(error.cause, key=key)) from None
+
+
+def _tidy_rollout(rollout: dict[str, Any]) -> None:
+    engine = _section(rollout, "engine")
+    for section, field in ((rollout, "strategy"), (engine, "kind")):
+        if isinstance(section.get(field), str):
+            section[field] = section[field].lower().replace("_", "-")
+    if "command" in engine:
+        part = Document()
+        part.data = {"engine": engine}
+        _expand_command(part, options=False)
+        engine.setdefault("keep_flags", False)  # a launch line has them all
 
 
 def _expand_command(document: Document, options: bool) -> None:

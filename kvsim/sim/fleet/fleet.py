@@ -1,26 +1,31 @@
 """One run of a fleet on SimPy. At equal times, changes to the fleet come before arrivals."""
 
 from collections.abc import Callable
+from itertools import count
 
 import simpy
 
 from kvsim.models.deployment import Deployment
-from kvsim.scenario.errors import InputError, nearest
-from kvsim.scenario.fleet import Change, Flush
+from kvsim.scenario.fleet import Change, Rollout
 from kvsim.scenario.streams import stream
 from kvsim.scenario.types import Scenario
 from kvsim.scenario.units import NEVER, PS_PER_S, from_s
-from kvsim.sim.attempt import Attempt
+from kvsim.sim.attempt import PENDING, Attempt
 from kvsim.sim.engines import make_replica
 from kvsim.sim.engines.agenda import Agenda
 from kvsim.sim.engines.replica import Replica
+from kvsim.sim.fleet import checks
+from kvsim.sim.fleet.autoscaler import Autoscaler
 from kvsim.sim.fleet.clients import Clients
+from kvsim.sim.fleet.controller import Controller
 from kvsim.sim.fleet.ingress import Ingress
-from kvsim.sim.fleet.occurrence import Occurrence
-from kvsim.sim.fleet.pods import Pods, Process
+from kvsim.sim.fleet.occurrence import AUTOSCALER, Occurrence
+from kvsim.sim.fleet.pods import Pod, Pods, Process, Revision
 from kvsim.sim.fleet.prompts import Prompts
-from kvsim.sim.fleet.rollout import Controller, strategy
+from kvsim.sim.fleet.revisions import Revisions, shutdown
+from kvsim.sim.fleet.rollout import Rollouts
 from kvsim.sim.fleet.routers import make_router
+from kvsim.sim.fleet.warming import Warming
 from kvsim.sim.results.gaps import Gaps
 from kvsim.traces.trace import Trace
 
@@ -33,22 +38,24 @@ class Fleet:
     def __init__(self, scenario: Scenario, deployment: Deployment, leaps: bool) -> None:
         self._scenario = scenario
         self._leaps = leaps
-        self._env = simpy.Environment()
-        self._agenda = Agenda()
-        router = make_router(
-            scenario.fleet, deployment, self._agenda, stream(scenario.seed, "router")
+        self._env = env = simpy.Environment()
+        self._agenda = agenda = Agenda()
+        fleet, seed = scenario.fleet, scenario.seed
+        self._revisions = Revisions(fleet, scenario.engine, deployment)
+        checks.check_changes(scenario, self._revisions)
+        self._ingress = Ingress(
+            # The same seed each time: a hash does not change when its router restarts.
+            lambda: make_router(fleet, deployment, agenda, stream(seed, "router")),
+            from_s(fleet.slow_start_s),
+            stream(seed, "traffic split"),
         )
-        self._ingress = Ingress(router)
         self.gaps = Gaps()
         self.occurrences: list[Occurrence] = []  # in order of beginning
-        self.notes: list[str] = []  # for the summary
-        self.pods = Pods(self._env, self._ingress, self._make_replica, deployment)
-        for index, change in enumerate(scenario.changes):
-            if change.rollout is not None:
-                if scenario.fleet.router == "recorded":
-                    cause = "recorded routing names fixed replicas, so it cannot follow a rollout"
-                    raise InputError(cause, key=f"changes.{index}")
-                strategy(change.rollout, scenario.fleet.replicas, f"changes.{index}.rollout")
+        self.notes = checks.grace_notes(scenario)  # for the summary
+        self.pods = Pods(env, agenda, fleet, deployment.gpus, self._make_replica, self._warm)
+        self._generations = count(1)
+        self._victims = stream(seed, "crashes")
+        self._over = 0  # how many of the first requests are known to be over
 
     def run(
         self,
@@ -62,7 +69,8 @@ class Fleet:
         caching is on. Miss causes then mean nothing.
         """
         scenario, env = self._scenario, self._env
-        self._check_against(trace)
+        checks.check_against(scenario, trace)
+        self._trace = trace
         changing = any(change.prompt or change.rotate_salt for change in scenario.changes)
         self.prompts = Prompts(trace, stream(scenario.seed, "prompts"), changing)
         self._clients = clients = Clients(
@@ -75,10 +83,9 @@ class Fleet:
             stream(scenario.seed, "clients"),
         )
         clients.forced_hits = forced_hits or []
-        startup_ps = from_s(scenario.fleet.startup_s)
-        self._controller = Controller(env, self.pods, scenario.fleet.replicas, startup_ps)
+        self._start_controllers()
         for index, change in enumerate(scenario.changes):
-            env.process(self._change(change, index))
+            env.process(self._repeat(change, index))
         if scenario.warmup_s:
             env.process(self._warm_up(trace.requests[0].arrival_ps + from_s(scenario.warmup_s)))
         env.process(self._traffic(on_sent))
@@ -86,20 +93,68 @@ class Fleet:
         for pod in self.pods.all:
             pod.replica.advance(NEVER)
             on_sent(len(clients.attempts))
-        self._note_stops()
-        self.notes += self._ingress.router.notes
+        self.notes = list(dict.fromkeys(self.notes + self._last_notes()))
         return clients.attempts
+
+    def _start_controllers(self) -> None:
+        env, fleet, trace = self._env, self._scenario.fleet, self._trace
+        first, ingress = self._revisions.first, self._ingress
+        self._controller = controller = Controller(
+            env, self.pods, ingress, first, fleet.replicas, shutdown(fleet, Rollout())
+        )
+        self._rollouts = Rollouts(env, controller, ingress, fleet, first)
+        if warm := fleet.warm:
+            tenant = -1 if warm.tenant is None else trace.tenants.index(warm.tenant)
+            task = -1 if warm.task is None else trace.tasks.index(warm.task)
+            self._warming = Warming(self._clients.attempts, tenant, task, warm.min_sessions)
+        if fleet.autoscale is not None:
+            autoscaler = Autoscaler(fleet.autoscale, controller, ingress)
+            from_ps = trace.requests[0].arrival_ps
+            env.process(autoscaler.run(env, from_ps, self._has_traffic, self._autoscale))
 
     def _traffic(self, on_sent: Callable[[int], None]) -> Process:
         """Sleep until the clients or the fleet next act; then do all that precedes other events.
 
         A change can fail requests and so bring their retries forward, which is why it wakes this.
+        While a pod drains or warms, any event can be its last, so they are taken one by one.
         """
-        clients, env = self._clients, self._env
-        while (due_ps := int(min(clients.next_ps(), env.peek()))) < NEVER:
-            yield env.timeout(due_ps - self.pods.now_ps)
-            clients.send(int(min(env.peek(), NEVER)), _EVENTS_PER_REPORT)
+        clients, env, pods, agenda = self._clients, self._env, self.pods, self._agenda
+        while True:
+            due_ps = int(min(clients.next_ps(), env.peek()))
+            if pods.awaited:
+                idle = any(not replica.in_flight() for replica in pods.awaited)
+                due_ps = pods.now_ps if idle else max(pods.now_ps, min(due_ps, agenda.next_ps()))
+            if due_ps >= NEVER:
+                return
+            yield env.timeout(due_ps - pods.now_ps)
+            if not pods.awaited:
+                clients.send(int(min(env.peek(), NEVER)), _EVENTS_PER_REPORT)
+            elif env.peek() > due_ps:
+                agenda.catch_up(due_ps)
+                if not pods.notice_idle():
+                    clients.send(due_ps + 1, 1)
             on_sent(len(clients.attempts))
+
+    def _has_traffic(self) -> bool:
+        """Whether a request is still to be sent, to be answered or, perhaps, to be tried again."""
+        attempts, now_ps, settings = (
+            self._clients.attempts,
+            self.pods.now_ps,
+            self._scenario.clients,
+        )
+        if len(attempts) < len(self._trace.requests):
+            return True
+        while self._over < len(attempts):
+            attempt = attempts[self._over]
+            if attempt.outcome == PENDING and attempt.replica >= 0:
+                self.pods.all[attempt.replica].replica.advance(now_ps)
+            may_retry = attempt.transient and attempt.tries() <= settings.retries
+            if attempt.outcome == PENDING or (
+                may_retry and now_ps <= attempt.finished_ps + from_s(settings.max_backoff_s)
+            ):
+                return True
+            self._over += 1
+        return False
 
     def _warm_up(self, until_ps: int) -> Process:
         """Gaps between tokens are counted as they happen, so those of the warm-up are dropped."""
@@ -109,31 +164,69 @@ class Fleet:
             pod.replica.advance(until_ps)
             pod.replica.gaps = self.gaps
 
-    def _change(self, change: Change, index: int) -> Process:
+    def _repeat(self, change: Change, index: int) -> Process:
         yield self._env.timeout(from_s(change.at_s))
-        now_ps = self.pods.now_ps
-        self.occurrences.append(Occurrence(index, change.kind, now_ps, now_ps))
-        key = f"changes.{index}"
-        if change.flush is not None:
-            self._flush(change.flush, f"{key}.flush.replica")
-        elif change.rollout is not None:
-            self._controller.roll(strategy(change.rollout, self._scenario.fleet.replicas, key))
+        self._apply(change, index)
+        if change.every_s is None:
+            return
+        until_ps = NEVER if change.until_s is None else from_s(change.until_s)
+        for times in count(2):
+            yield self._env.timeout(from_s(change.every_s))
+            now_ps = self.pods.now_ps
+            if times > (change.times or times) or now_ps > until_ps or not self._has_traffic():
+                return
+            checks.check_repeats(change, now_ps, f"changes.{index}")
+            self._apply(change, index)
+
+    def _apply(self, change: Change, index: int) -> None:
+        now_ps, rollouts = self.pods.now_ps, self._rollouts
+        moves_pods = change.rollout or change.rollback or change.crash or change.scale
+        self._record(index, change.kind, settles=moves_pods is not None)
+        if change.rollout is not None:
+            key, generation = f"changes.{index}.rollout", next(self._generations)
+            revision = self._revisions.after(rollouts.target, change.rollout, generation, key)
+            rollouts.roll_out(revision, change.rollout)
+        elif change.rollback is not None:
+            rollouts.roll_back()
+        elif change.scale is not None:
+            self._controller.replicas = change.scale.replicas
+        elif change.crash is not None:
+            serving = self._serving(change.crash.replica, change)
+            for pod, revision in self._victims.sample(
+                serving, min(change.crash.replicas, len(serving))
+            ):
+                self._ingress.crashed.add(pod.replica)
+                self.pods.crash(pod, revision, change.crash)
+        elif change.router_restart is not None:
+            self._ingress.restart_routers(now_ps)
+        elif change.flush is not None:
+            for pod, _ in self._serving(change.flush.replica, change):
+                pod.replica.flush(now_ps)
         elif change.prompt is not None:
             self.prompts.change(change.prompt)
         elif change.rotate_salt is not None:
             self.prompts.rotate_salt(change.rotate_salt)
 
-    def _flush(self, flush: Flush, key: str) -> None:
+    def _autoscale(self, replicas: int) -> None:
+        self._record(AUTOSCALER, "scale", settles=True)
+        self._controller.replicas = replicas
+
+    def _record(self, index: int, kind: str, settles: bool) -> None:
         now_ps = self.pods.now_ps
-        ready = [pod.replica for pod in self.pods.ready()]
-        if flush.replica is not None:
-            numbers = ", ".join(str(replica.number) for replica in ready) or "none"
-            ready = [replica for replica in ready if replica.number == flush.replica]
-            if not ready:
-                cause = f"replica {flush.replica} is not serving at {now_ps / PS_PER_S:g} s"
-                raise InputError(f"{cause}; these are: {numbers}", key=key)
-        for replica in ready:
-            replica.flush(now_ps)
+        self.occurrences.append(Occurrence(index, kind, now_ps, NEVER if settles else now_ps))
+        if settles:
+            self._controller.unsettled.append(self.occurrences[-1])
+            self._controller.wake()
+
+    def _serving(self, seat: int | None, change: Change) -> list[tuple[Pod, Revision]]:
+        found = [
+            each for each in self._controller.serving() if seat in (None, each[0].replica.ordinal)
+        ]
+        if not found:
+            when = f"at {change.at_s:,g} s" if change.every_s is None else "that recurs"
+            what = "no replica" if seat is None else f"replica {seat} not"
+            self.notes.append(f"The {change.kind} {when} found {what} serving, and did nothing.")
+        return found
 
     def _make_replica(self, number: int, deployment: Deployment) -> Replica:
         scenario, clients = self._scenario, self._clients
@@ -154,31 +247,25 @@ class Fleet:
             replica.caches[0].preload(clients.trunk, max(clients.forced_hits))
         return replica
 
-    def _note_stops(self) -> None:
-        """A pod that is out of routing stops when it has drained."""
-        for pod in self.pods.all:
-            if pod.removed_ps != NEVER:
-                pod.stopped_ps = min(max(pod.removed_ps, pod.replica.clock_ps), pod.killed_ps)
+    def _warm(self, pod: Pod) -> None:
+        warm, settings = self._scenario.fleet.warm, pod.deployment.settings
+        if warm is not None and settings.caching:
+            tokens = min(warm.tokens or settings.kv_tokens // 2, settings.kv_tokens)
+            if not self._warming.warm(pod.replica, tokens, self.pods.now_ps):
+                shared = f"no prefix that {warm.min_sessions} sessions had sent"
+                self.notes.append(f"A new replica started cold: fleet.warm found {shared}.")
 
-    def _check_against(self, trace: Trace) -> None:
-        for index, change in enumerate(self._scenario.changes):
-            for field, names in (("tenant", trace.tenants), ("task", trace.tasks)):
-                name = getattr(change.prompt or change.rotate_salt, field, None)
-                if name is not None and name not in names[1:]:
-                    hint = (
-                        nearest(name, names[1:21]) if names[1:] else f"its rows have no '{field}'"
-                    )
-                    key = f"changes.{index}.{change.kind}.{field}"
-                    raise InputError(f"'{name}' is not in the trace; {hint}", key=key)
-        if self._scenario.fleet.router == "recorded":
-            self._check_recorded(trace)
-
-    def _check_recorded(self, trace: Trace) -> None:
-        replicas = self._scenario.fleet.replicas
-        for request in trace.requests:
-            if request.replica < 0:
-                cause = f"request {request.index} of the trace has no 'replica' field"
-                raise InputError(cause, key="fleet.router")
-            if request.replica >= replicas:
-                cause = f"request {request.index} names replica {request.replica}, counted from 0"
-                raise InputError(f"{cause}, but there are {replicas}", key="fleet.replicas")
+    def _last_notes(self) -> list[str]:
+        first, *later = self._revisions.deployments.values()
+        notes = []
+        for each in later:
+            basis = f"its step times are {each.timing.basis}"
+            notes.append(f"A rollout deploys {each.description}; {basis}.")
+            notes += [f"After a rollout: {note}" for note in each.notes if note not in first.notes]
+        if stalled := self._controller.unsettled:
+            waiting = sum(each.pending for each in self._controller.revisions)
+            notes.append(
+                f"The {stalled[0].kind} at {stalled[0].start_ps / PS_PER_S:,g} s stalled: no GPUs"
+                f" are free for {waiting:,} of its replicas (fleet.spare_gpus)."
+            )
+        return notes + self._ingress.notes()

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
+AUTOSCALER = -1
+
 
 @dataclass
 class Occurrence:
-    change: int  # its place in the scenario's `changes`; -1 for the autoscaler's own
+    change: int  # its place in the scenario's `changes`, or AUTOSCALER
     kind: str
     start_ps: int
     end_ps: int  # when the fleet had settled; NEVER if it stalled

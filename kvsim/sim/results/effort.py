@@ -1,5 +1,6 @@
-"""What the clients' tries cost, and how long their sessions took."""
+"""What the clients' tries cost, where they went, and how long their sessions took."""
 
+from kvsim.scenario.units import PS_PER_MS
 from kvsim.sim.attempt import COMPLETED, Attempt
 
 
@@ -9,7 +10,6 @@ class Effort:
     def __init__(self, attempts: list[Attempt]) -> None:
         self.attempts = 0
         self.retried_requests = 0
-        self.prefilled_tokens = 0
         self.wasted_prefill_tokens = 0
         self.wasted_output_tokens = 0
         for last in attempts:
@@ -17,11 +17,26 @@ class Effort:
             attempt: Attempt | None = last
             while attempt is not None:
                 self.attempts += 1
-                self.prefilled_tokens += attempt.prefilled_tokens
                 if attempt.outcome != COMPLETED:
                     self.wasted_prefill_tokens += attempt.prefilled_tokens
                     self.wasted_output_tokens += attempt.output_tokens
                 attempt = attempt.earlier
+
+
+class Routed:
+    """The tries that reached a replica: how many each got, and when all were sent, in order."""
+
+    def __init__(self, attempts: list[Attempt], replicas: int) -> None:
+        self.tries = [0] * replicas
+        self.sent_ps: list[int] = []
+        for last in attempts:
+            attempt: Attempt | None = last
+            while attempt is not None:
+                if attempt.replica >= 0:
+                    self.tries[attempt.replica] += 1
+                    self.sent_ps.append(attempt.sent_ps)
+                attempt = attempt.earlier
+        self.sent_ps.sort()
 
 
 class Session:
@@ -41,3 +56,10 @@ def sessions_of(attempts: list[Attempt]) -> list[Session]:
         session.end_ps = max(session.end_ps, attempt.finished_ps)
         session.failed = session.failed or attempt.outcome != COMPLETED
     return list(sessions.values())
+
+
+def session_times_ms(sessions: list[Session]) -> list[float]:
+    """Of those in which no request failed, sorted."""
+    return sorted(
+        [float(each.end_ps - each.start_ps) / PS_PER_MS for each in sessions if not each.failed]
+    )

@@ -21,6 +21,10 @@ def percentile(samples: list[float], percent: int, failed: int = 0) -> float | N
     return _interpolate(samples.__getitem__, count, percent)
 
 
+def is_thin(count: int, percent: int) -> bool:
+    return count * (100 - percent) < 100 * MIN_TAIL_SAMPLES
+
+
 def describe(samples: list[float]) -> Latency:
     return _latency(samples.__getitem__, len(samples), fsum(samples))
 
@@ -37,7 +41,7 @@ def describe_gaps(gaps: Gaps) -> Latency:
 
 
 def _latency(sample: Callable[[int], float], count: int, total: float) -> Latency:
-    thin = [f"p{each}" for each in PERCENTS if count * (100 - each) < 100 * MIN_TAIL_SAMPLES]
+    thin = [f"p{each}" for each in PERCENTS if is_thin(count, each)]
     if count == 0:
         return Latency(0, None, None, None, None, None, thin)
     p50, p90, p95, p99 = (_interpolate(sample, count, each) for each in PERCENTS)

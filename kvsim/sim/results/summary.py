@@ -1,37 +1,51 @@
 """What a finished fleet did, in figures and in notes on how to read them."""
 
+from bisect import bisect_left
+from operator import attrgetter
+
 from kvsim.models.deployment import Deployment
+from kvsim.scenario.errors import InputError
 from kvsim.scenario.types import Scenario
 from kvsim.scenario.units import PS_PER_S, from_s
-from kvsim.sim.attempt import ABORTED, REJECTED, Attempt
+from kvsim.sim.attempt import REJECTED, Attempt
 from kvsim.sim.fleet.fleet import Fleet
+from kvsim.sim.fleet.pods import Pod
+from kvsim.sim.results import notes
+from kvsim.sim.results.backlog import KEEPS_UP, Backlog
+from kvsim.sim.results.decline import HitCurve, cache_alert
+from kvsim.sim.results.effort import Effort, Session, session_times_ms, sessions_of
 from kvsim.sim.results.misses import Misses
 from kvsim.sim.results.percentiles import describe, describe_gaps
-from kvsim.sim.results.slo import check_slo
+from kvsim.sim.results.slo import check_slo, limits_ms
 from kvsim.sim.results.tally import Tally
 from kvsim.sim.results.types import Outcomes, Setup, StepTimes, Summary
+from kvsim.sim.results.usage import gpu_use, imbalance
 from kvsim.traces.trace import Trace
 
 FORMAT = 1
-_BACKLOG_SHARE = 0.02
-_BACKLOG_S = 10
 
 
 def summarise(
     scenario: Scenario, deployment: Deployment, trace: Trace, fleet: Fleet, attempts: list[Attempt]
 ) -> Summary:
-    settings = deployment.settings
-    tally = Tally(attempts)
-    duration_s = (tally.end_ps - attempts[0].arrival_ps) / PS_PER_S
-    logs = [pod.replica.log for pod in fleet.pods.all]
-    each = [pod.deployment.settings for pod in fleet.pods.all]
-    misses = Misses([one.block_size for one in each], [one.caching for one in each], 0)
-    checks = check_slo(scenario.slo, attempts, tally)
-    busy_ps = sum(pod.replica.busy_ps for pod in fleet.pods.all)
-    extrapolated = None
-    if deployment.timing.range is not None and busy_ps:
-        extrapolated = sum(pod.replica.extrapolated_ps for pod in fleet.pods.all) / busy_ps
-    return Summary(
+    settings, pods = deployment.settings, fleet.pods.all
+    from_ps = attempts[0].arrival_ps + from_s(scenario.warmup_s)
+    counted = after_warmup(scenario, attempts)
+    tally, effort, curve = Tally(counted), Effort(counted), HitCurve(counted)
+    every_session = sessions_of(attempts)
+    sessions = _counted_sessions(scenario, every_session, from_ps)
+    session_ms = session_times_ms(sessions)
+    duration_s = (tally.end_ps - from_ps) / PS_PER_S
+    each = [pod.deployment.settings for pod in pods]
+    misses = Misses([one.block_size for one in each], [one.caching for one in each], from_ps)
+    miss_tokens = misses.count(attempts, trace, [pod.replica.log for pod in pods])
+    checks = check_slo(scenario.slo, counted, tally, sessions)
+    gpus = gpu_use(pods, from_ps, tally.end_ps)
+    # A closed loop winds down once its last session has begun, whatever the load.
+    closed = scenario.clients.loop == "closed"
+    until_ps = every_session[-1].start_ps if closed else attempts[-1].arrival_ps
+    backlog = Backlog(attempts, min(from_ps, until_ps), until_ps)
+    summary = Summary(
         format=FORMAT,
         setup=Setup(
             engine=deployment.kind,
@@ -40,17 +54,24 @@ def summarise(
             block_size=settings.block_size,
             replicas=scenario.fleet.replicas,
             router=scenario.fleet.router,
+            loop=scenario.clients.loop,
+            concurrency=scenario.clients.concurrency,
         ),
-        step_times=StepTimes(deployment.timing.basis, deployment.timing.error, extrapolated),
+        step_times=_step_times(deployment, pods),
         requests=tally.requests,
         outcomes=Outcomes(*tally.outcomes),
+        warmup_requests=len(attempts) - len(counted),
+        attempts=effort.attempts,
+        retried_requests=effort.retried_requests,
+        wasted_prefill_tokens=effort.wasted_prefill_tokens,
+        wasted_output_tokens=effort.wasted_output_tokens,
         duration_s=duration_s,
         input_tokens=tally.input_tokens,
         cached_tokens=tally.cached_tokens,
         token_hit_rate=tally.token_hit_rate(),
         request_hit_rate=tally.hit_requests / tally.admitted if tally.admitted else None,
         rejected_share=tally.outcomes[REJECTED] / tally.requests,
-        miss_tokens=misses.count(attempts, trace, logs),
+        miss_tokens=miss_tokens,
         preemptions=tally.preemptions,
         output_tokens_per_s=tally.output_tokens / duration_s if duration_s else 0,
         ttft_ms=describe(tally.ttft_ms),
@@ -60,41 +81,53 @@ def summarise(
         front_end_ms=describe(tally.front_end_ms),
         queue_ms=describe(tally.queue_ms),
         prefill_ms=describe(tally.prefill_ms),
+        session_ms=describe(session_ms),
+        failed_sessions=len(sessions) - len(session_ms),
+        peak_gpus=gpus.peak,
+        gpu_hours=gpus.hours,
+        imbalance=imbalance(pods, counted),
+        overloaded=backlog.verdict() != KEEPS_UP,
+        cache_alert=cache_alert(counted, curve, misses.by_minute),
         slo=checks,
         slo_met=all(check.met for check in checks) if checks else None,
-        notes=[
-            *_warnings(scenario, trace, attempts, tally),
+        notes=[],
+    )
+    summary.notes.extend(
+        [
+            *notes.load_notes(backlog, tally.requests),
+            *notes.cache_notes(summary.cache_alert),
+            *notes.outcome_notes(scenario, counted, tally),
+            *([] if scenario.warmup_s else notes.cold_start_notes(counted, curve, tally)),
+            *notes.slo_notes(scenario, trace, summary),
+            *notes.change_notes(scenario, attempts, from_ps),
             *fleet.notes,
             *deployment.notes,
             *trace.notes,
-        ],
+        ]
     )
+    return summary
 
 
-def _warnings(scenario: Scenario, trace: Trace, attempts: list[Attempt], tally: Tally) -> list[str]:
-    notes = []
-    first_ps, last_ps = attempts[0].arrival_ps, attempts[-1].arrival_ps
-    late_ps = last_ps + from_s(_BACKLOG_S)
-    backlog = sum(attempt.scheduled_ps > late_ps for attempt in attempts)
-    if backlog > _BACKLOG_SHARE * tally.requests:
-        notes.append(
-            f"Overloaded: {backlog:,} requests were still queued {_BACKLOG_S} s after the last"
-            " arrival, so these latencies would grow with a longer trace."
-        )
-    if tally.outcomes[REJECTED]:
-        unrouted = sum(attempt.replica < 0 for attempt in attempts)
-        if unrouted:
-            notes.append(f"{unrouted:,} requests were rejected because no replica was ready.")
-        if too_long := tally.outcomes[REJECTED] - unrouted:
-            notes.append(f"{too_long:,} requests were rejected as too long for context or KV.")
-    if tally.outcomes[ABORTED] and any(change.rollout for change in scenario.changes):
-        notes.append("Requests that outlast their replica's drain_s are aborted, and not retried.")
-    if tally.cut_short:
-        notes.append(f"{tally.cut_short:,} answers were cut short by max_tokens, context or KV.")
-    for change in scenario.changes:
-        if not first_ps <= from_s(change.at_s) <= last_ps:
-            span = f"{first_ps / PS_PER_S:,.0f} to {last_ps / PS_PER_S:,.0f} s"
-            notes.append(f"The change at {change.at_s:,g} s lies outside the traffic ({span}).")
-    if scenario.fleet.router == "session-affinity" and not trace.has_sessions:
-        notes.append("The trace has no session_id, so sessions are inferred from growing prompts.")
-    return notes
+def after_warmup(scenario: Scenario, attempts: list[Attempt]) -> list[Attempt]:
+    from_ps = attempts[0].arrival_ps + from_s(scenario.warmup_s)
+    counted = attempts[bisect_left(attempts, from_ps, key=attrgetter("arrival_ps")) :]
+    if not counted:
+        span_s = (attempts[-1].arrival_ps - attempts[0].arrival_ps) / PS_PER_S
+        cause = f"leaves no request to count: the traffic lasts {span_s:,g} s"
+        raise InputError(cause, key="warmup_s")
+    return counted
+
+
+def _counted_sessions(scenario: Scenario, sessions: list[Session], from_ps: int) -> list[Session]:
+    counted = sessions[bisect_left(sessions, from_ps, key=attrgetter("start_ps")) :]
+    if not counted and any(name.startswith("session") for name in limits_ms(scenario.slo)):
+        raise InputError("leaves no whole session to hold against the SLO", key="warmup_s")
+    return counted
+
+
+def _step_times(deployment: Deployment, pods: list[Pod]) -> StepTimes:
+    busy_ps = sum(pod.replica.busy_ps for pod in pods)
+    extrapolated = None
+    if deployment.timing.range is not None and busy_ps:
+        extrapolated = sum(pod.replica.extrapolated_ps for pod in pods) / busy_ps
+    return StepTimes(deployment.timing.basis, deployment.timing.error, extrapolated)

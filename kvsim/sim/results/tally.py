@@ -73,5 +73,16 @@ def by_window(attempts: list[Attempt], window_ps: int) -> dict[int, Tally]:
     return {number: Tally(members) for number, members in windows.items()}
 
 
+def hit_tokens(attempts: list[Attempt]) -> tuple[int, int]:
+    """A tally's cached and input tokens alone, which take no sorting."""
+    cached_tokens = input_tokens = 0
+    for attempt in attempts:
+        counted = attempt.first_admitted()
+        if counted.scheduled_ps >= 0:
+            cached_tokens += counted.cached_tokens
+            input_tokens += attempt.request.input_tokens
+    return cached_tokens, input_tokens
+
+
 def _ms(start_ps: int, end_ps: int) -> float:
     return float(end_ps - start_ps) / _PS_PER_MS

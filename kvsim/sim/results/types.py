@@ -1,5 +1,7 @@
 """The summary of a run, as `--json` prints it. docs/results.md defines each field."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 from kvsim.models.profile import Errors
@@ -33,6 +35,19 @@ class SloCheck(Struct, frozen=True):
     value_ms: float | None
     met: bool
     window_start_s: float | None
+    samples: int  # with those that failed
+    failed: int
+    too_few_samples: bool
+
+
+class CacheAlert(Struct, frozen=True):
+    """A hit rate that `fell` from the expected one, or is `low` beside what the traffic allows."""
+
+    kind: Literal["fell", "low"]
+    since_s: float
+    token_hit_rate: float
+    expected_hit_rate: float
+    cause: str
 
 
 class Setup(Struct, frozen=True):
@@ -42,6 +57,8 @@ class Setup(Struct, frozen=True):
     block_size: int
     replicas: int
     router: str
+    loop: str
+    concurrency: int | None
 
 
 class StepTimes(Struct, frozen=True):
@@ -58,6 +75,11 @@ class Summary(Struct, frozen=True):
     step_times: StepTimes
     requests: int
     outcomes: Outcomes
+    warmup_requests: int
+    attempts: int
+    retried_requests: int
+    wasted_prefill_tokens: int
+    wasted_output_tokens: int
     duration_s: float
     input_tokens: int
     cached_tokens: int
@@ -74,6 +96,13 @@ class Summary(Struct, frozen=True):
     front_end_ms: Latency
     queue_ms: Latency
     prefill_ms: Latency
+    session_ms: Latency
+    failed_sessions: int
+    peak_gpus: int
+    gpu_hours: float
+    imbalance: float | None
+    overloaded: bool
+    cache_alert: CacheAlert | None
     slo: list[SloCheck]
     slo_met: bool | None
     notes: list[str]

@@ -146,8 +146,8 @@ def _tidy(document: Document, options: bool = False) -> None:
         try:
             _tidy_rollout(rollout)
         except InputError as error:
-            key = f"changes.{index}.rollout.{error.key}"
-            raise document.locate(InputError(error.cause, key=key)) from None
+            dotted = f"changes.{index}.rollout.{error.key}"
+            raise document.locate(InputError(error.cause, key=dotted)) from None
 
 
 def _tidy_rollout(rollout: dict[str, Any]) -> None:

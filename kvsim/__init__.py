@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from kvsim.studies.backtest import backtest as backtest
     from kvsim.studies.benchmarks import benchmark_commands as benchmark_commands
     from kvsim.studies.calibrate import calibrate as calibrate
+    from kvsim.studies.impact import Impact as Impact
+    from kvsim.studies.impact import impact as impact
     from kvsim.studies.memory import memory as memory
     from kvsim.studies.run import demo as demo
     from kvsim.studies.run import run as run
@@ -42,6 +44,7 @@ _EXPORTS = {
     "studies.backtest": ("Backtest", "backtest"),
     "studies.benchmarks": ("benchmark_commands",),
     "studies.calibrate": ("calibrate",),
+    "studies.impact": ("Impact", "impact"),
     "studies.memory": ("memory",),
     "studies.run": ("demo", "run"),
     "studies.validate": ("Validation", "validate"),

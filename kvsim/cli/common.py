@@ -1,6 +1,6 @@
 """What all commands share: exit statuses, the form of errors, and their outputs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -31,16 +31,19 @@ def print_json(answer: object) -> None:
     typer.echo(msgspec.json.format(msgspec.json.encode(answer)))
 
 
-def show(answer: "Answer", as_json: bool, **outputs: Path | None) -> None:
+def show(answer: "Answer", as_json: bool, by: Sequence[str] = (), **outputs: Path | None) -> None:
     """Print an answer, and write each output that has a path with `kvsim.save_<its name>`."""
+    from kvsim.reports.views import data_of, result_of, view_of
+
     if as_json:
-        print_json(getattr(answer, "summary", answer))
+        print_json(data_of(answer, by))
     else:
         from kvsim.reports.terminal import print_view
-        from kvsim.reports.views import view_of
 
-        print_view(view_of(answer))
+        print_view(view_of(answer, by))
+    arguments = {"requests": result_of(answer)}
     for name, path in outputs.items():
         if path:
-            getattr(kvsim, f"save_{name}")(answer, path)
+            more = {"by": by} if name == "report" else {}
+            getattr(kvsim, f"save_{name}")(arguments.get(name, answer), path, **more)
             typer.echo(f"Wrote {path}", err=True)

@@ -10,7 +10,7 @@ import kvsim
 from kvsim.cli.calibration import calibrate, validate
 from kvsim.cli.common import GATE_FAILED, exit_on_bad_input, show
 from kvsim.cli.memory import memory
-from kvsim.cli.options import Json, Plot, Report, Requests, Set
+from kvsim.cli.options import By, Impact, Json, Plot, Report, Requests, Set
 from kvsim.cli.progress import ProgressLine
 
 app = typer.Typer(
@@ -44,6 +44,8 @@ def _options(
 def run(
     scenario: Annotated[Path, typer.Argument(help="A scenario, in YAML.")],
     overrides: Set = None,
+    by: By = None,
+    impact: Impact = False,
     json: Json = False,
     requests: Requests = None,
     plot: Plot = None,
@@ -51,13 +53,17 @@ def run(
 ) -> None:
     """Replay a scenario's traffic through its fleet."""
     from kvsim.reports.files import check_destinations
+    from kvsim.sim.results.breakdown import parse_splits
 
     outputs = {"requests": requests, "plot": plot, "report": report}
     with exit_on_bad_input():
         check_destinations([scenario], **outputs)
+        parse_splits(by or ())
         with ProgressLine() as progress:
-            result = kvsim.run(scenario, overrides or (), progress=progress)
-        show(result, json, **outputs)
+            study = kvsim.impact if impact else kvsim.run
+            answer = study(scenario, overrides or (), progress=progress)
+        show(answer, json, by or (), **outputs)
+    result = answer.result if isinstance(answer, kvsim.Impact) else answer
     if result.summary.slo_met is False:
         raise typer.Exit(GATE_FAILED)
 
@@ -65,12 +71,14 @@ def run(
 @app.command()
 def demo(
     overrides: Set = None,
+    by: By = None,
+    impact: Impact = True,
     json: Json = False,
     requests: Requests = None,
     plot: Plot = None,
     report: Report = None,
 ) -> None:
-    """Replay an hour of chat on a fleet that is being rolled.
+    """Replay an hour of chat on a fleet that is being rolled, and show what that costs.
 
     Draws kvsim-demo.png, unless another output is asked for.
     """
@@ -78,7 +86,9 @@ def demo(
 
     if not (json or plot or report):
         plot = Path("kvsim-demo.png")
-    run(DEMO, overrides, json, requests, plot, report)
+    with exit_on_bad_input():
+        impact = impact and bool(kvsim.load_scenario(DEMO, overrides or ()).changes)
+    run(DEMO, overrides, by, impact, json, requests, plot, report)
 
 
 for command in (calibrate, validate, memory):

@@ -17,6 +17,15 @@ Plot = Annotated[Path | None, typer.Option(metavar="FILE", help="Draw it (.png, 
 Report = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Write tables and plot as a page (.html).")
 ]
+By = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="KEY", help="Break it down by window[=SECONDS], replica, tenant, task or version."
+    ),
+]
+Impact = Annotated[
+    bool, typer.Option(help="Compare each change with the same traffic without it (6 to 8 runs).")
+]
 
 Engine = Annotated[str | None, typer.Option(help="vllm or sglang.")]
 Model = Annotated[str | None, typer.Option(help="A model's name, its config.json or its folder.")]

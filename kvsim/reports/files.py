@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import csv
 import os
+import re
 from base64 import b64encode
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
-from kvsim.reports.views import figure_of, view_of
+from kvsim.reports.views import figure_of, result_of, view_of
 from kvsim.scenario.errors import InputError
 from kvsim.scenario.units import PS_PER_NS
 from kvsim.sim.attempt import OUTCOMES
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from kvsim.calibration.calibrate import Calibration
     from kvsim.reports.views import Answer
 
+_FORMULA = re.compile(r"\s*[-+=@](?!\d+\Z)")
 _SUFFIXES = {
     "requests": (".csv", ".parquet"),
     "plot": (".png", ".svg", ".pdf"),
@@ -42,7 +44,8 @@ def save_requests(result: Result, path: str | Path) -> None:
                 times = [
                     _seconds(result.origin_ps + ps) if ps >= 0 else "" for ps in times_ps(each)
                 ]
-                writer.writerow([each.request.index, *times, *counts(each), OUTCOMES[each.outcome]])
+                ending = OUTCOMES[each.outcome], each.tries(), *map(_inert, result.names(each))
+                writer.writerow([each.request.index, *times, *counts(each), *ending])
 
 
 def save_plot(answer: Answer, path: str | Path) -> None:
@@ -51,14 +54,14 @@ def save_plot(answer: Answer, path: str | Path) -> None:
         _draw(answer, file, partial.suffix[1:])
 
 
-def save_report(answer: Answer, path: str | Path) -> None:
-    """Write the tables and the plot as one self-contained HTML page."""
+def save_report(answer: Answer, path: str | Path, by: Sequence[str] = ()) -> None:
+    """Write the tables, a run's breakdowns `by` some keys, and the plot as one HTML page."""
     from jinja2 import Template
 
     with _replacing(answer, Path(path), "report") as partial:
         _draw(answer, plot := BytesIO(), "svg")
         text = Path(__file__).with_name("page.html").read_text("utf-8")
-        parts = view_of(answer)._asdict() | {"plot": b64encode(plot.getvalue()).decode()}
+        parts = view_of(answer, by)._asdict() | {"plot": b64encode(plot.getvalue()).decode()}
         partial.write_text(Template(text, autoescape=True).render(parts), "utf-8")
 
 
@@ -84,7 +87,8 @@ def check_destinations(sources: Iterable[str | Path | None], **outputs: Path | N
 
 @contextmanager
 def _replacing(answer: Answer, path: Path, kind: str) -> Iterator[Path]:
-    scenario = answer.scenario if isinstance(answer, Result) else None
+    result = result_of(answer)
+    scenario = result.scenario if result else None
     sources = (scenario.workload.trace, scenario.engine.profile) if scenario else ()
     check_destinations(sources, **{kind: path})
     partial = path.with_name(f".kvsim-{os.getpid()}-{id(answer)}{path.suffix.lower()}")
@@ -105,6 +109,14 @@ def _draw(answer: Answer, file: IO[bytes], kind: str) -> None:
     metadata = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(kind)
     with rc_context({"svg.hashsalt": "kvsim"}):
         figure_of(answer).savefig(file, format=kind, dpi=110, metadata=metadata)
+
+
+def _inert(name: str | None) -> str | None:
+    """A spreadsheet would run a cell that begins like a formula; after an apostrophe it is text."""
+    if name is None:
+        return None
+    name = name.replace("\r", "\n")  # the csv module would leave it unquoted, to end the row
+    return f"'{name}" if _FORMULA.match(name) else name
 
 
 def _seconds(time_ps: int) -> str:

@@ -7,14 +7,17 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
 from kvsim.reports.wording import headline
+from kvsim.scenario.units import PS_PER_S, from_s
 from kvsim.sim.results.result import Result
 
 BLUE, ORANGE, RED, GREY = "#1f6fb2", "#d9822b", "#c23030", "#8a8f98"
+_MOST_MARKS = 200
+_LABEL_WIDTH = 0.1  # of the time axis
 
 
-def timeline_figure(result: Result) -> Figure:
+def timeline_figure(result: Result, baseline: Result | None = None) -> Figure:
     windows = result.timeline()
-    edges_s = np.append(windows.start_s, windows.end_s.iloc[-1])
+    edges_s = _edges_s(windows)
     unit, unit_s = ("hours", 3600) if edges_s[-1] > 36_000 else ("minutes", 60)
     if edges_s[-1] <= 600:
         unit, unit_s = "seconds", 1
@@ -28,6 +31,15 @@ def timeline_figure(result: Result) -> Figure:
     def draw(panel: Axes, column: str, color: str, label: str | None = None) -> None:
         panel.stairs(windows[column], edges, baseline=None, color=color, lw=1.5, label=label)
 
+    if baseline is not None:
+        calm = baseline.timeline(edges_s[1] - edges_s[0])
+        for panel, column, label in (
+            (hits, "token_hit_rate", "with no change"),
+            (queue, "peak_queued", "with no change"),
+            (ttft, "ttft_p99_ms", "p99 with no change"),
+        ):
+            calm_edges = _edges_s(calm) / unit_s
+            panel.stairs(calm[column], calm_edges, baseline=None, color=GREY, lw=1, label=label)
     draw(hits, "token_hit_rate", BLUE)
     hits.set_ylabel("Token hit rate")
     hits.yaxis.set_major_formatter(PercentFormatter(1))
@@ -51,14 +63,34 @@ def timeline_figure(result: Result) -> Figure:
         if panel is not hits:
             panel.yaxis.set_major_locator(MaxNLocator(4, integer=True))
             panel.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-            panel.legend(loc="lower right", bbox_to_anchor=(1, 0.96), ncols=3, frameon=False)
-        for change in result.scenario.changes:
-            panel.axvline(change.at_s / unit_s, color=GREY, ls="--", lw=1)
-    for change in result.scenario.changes:
-        place = (change.at_s / unit_s, 0)
-        name = "rollout" if change.rollout else "flush"
-        hits.annotate(name, place, xytext=(4, 4), textcoords="offset points", color=GREY)
+        if panel.get_legend_handles_labels()[0]:
+            panel.legend(loc="lower right", bbox_to_anchor=(1, 0.96), ncols=4, frameon=False)
+    _mark_events(list(panels), result, unit_s)
     return figure
+
+
+def _edges_s(windows: pd.DataFrame) -> np.ndarray:
+    return np.append(windows.start_s, windows.end_s.iloc[-1])
+
+
+def _mark_events(panels: list[Axes], result: Result, unit_s: int) -> None:
+    """The warm-up and each change are shaded for as long as they last, and named where it fits."""
+    first_ps = result.attempts[0].arrival_ps
+    events = [(o.kind, o.start_ps, o.end_ps) for o in result.occurrences if o.change >= 0]
+    if result.scenario.warmup_s:
+        events.insert(0, ("warm-up", first_ps, first_ps + from_s(result.scenario.warmup_s)))
+    left, right = panels[0].get_xlim()
+    free = left
+    for name, start_ps, end_ps in events[:: len(events) // _MOST_MARKS + 1]:
+        start, end = (time_ps / PS_PER_S / unit_s for time_ps in (start_ps, end_ps))
+        for panel in panels:
+            panel.axvline(start, color=GREY, ls="--", lw=1)
+        for panel in panels[:-1]:
+            panel.axvspan(start, min(end, right), color=GREY, alpha=0.1, lw=0)
+        if start >= free:
+            free = start + _LABEL_WIDTH * (right - left)
+            label = name.replace("_", " ")
+            panels[0].annotate(label, (start, 0), (4, 4), textcoords="offset points", color=GREY)
 
 
 def _draw_replicas(panel: Axes, lives: pd.DataFrame, end: float) -> None:

@@ -17,7 +17,7 @@ def print_view(view: View) -> None:
             # A figure that does not fit is folded: a cut one would read as another number.
             table.add_column(title, justify="right" if index else "left", overflow="fold")
         for row in rows:
-            table.add_row(*row, style="red" if "MISSED" in row else None)
+            table.add_row(*row, style="red" if "MISSED" in row[1:] else None)
         console.print("", table)
         if footnote:
             console.print(footnote, style="dim")

@@ -1,30 +1,67 @@
-"""Any answer as text and a figure, for the terminal, a picture file or a page."""
+"""Any answer as data, text and a figure, for JSON, the terminal, a picture file or a page."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from kvsim.reports.wording import View, run_view
+from msgspec.structs import asdict
+
+from kvsim.reports.impact import HINT, impact_view
+from kvsim.reports.wording import View, group_table, run_view
+from kvsim.sim.results.breakdown import parse_splits
 from kvsim.sim.results.result import Result
+from kvsim.sim.results.types import Group
+from kvsim.studies.impact import Impact
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from kvsim.reports.accuracy import Checked
 
-    Answer = Result | Checked
+    Answer = Result | Impact | Checked
 
 
-def view_of(answer: Answer) -> View:
-    if isinstance(answer, Result):
-        return run_view(answer.summary)
-    from kvsim.reports.accuracy import accuracy_view
+def result_of(answer: Answer) -> Result | None:
+    if isinstance(answer, Impact):
+        return answer.result
+    return answer if isinstance(answer, Result) else None
 
-    return accuracy_view(answer)
+
+def data_of(answer: Answer, by: Sequence[str] = ()) -> object:
+    result = result_of(answer)
+    if result is None:
+        return getattr(answer, "summary", answer)
+    data = asdict(result.summary)
+    if by:
+        data["by"] = _breakdowns(result, by)
+    if isinstance(answer, Impact):
+        data["impact"] = answer.summary
+    return data
+
+
+def view_of(answer: Answer, by: Sequence[str] = ()) -> View:
+    if not isinstance(answer, Result | Impact):
+        from kvsim.reports.accuracy import accuracy_view
+
+        return accuracy_view(answer)
+    result = answer.result if isinstance(answer, Impact) else answer
+    view = run_view(result.summary)
+    tables = [group_table(*each) for each in _breakdowns(result, by).items()]
+    view = view._replace(tables=[*view.tables, *tables])
+    if isinstance(answer, Impact):
+        return impact_view(view, answer.summary)
+    return view._replace(notes=[*view.notes, HINT]) if result.scenario.changes else view
 
 
 def figure_of(answer: Answer) -> Figure:
     from kvsim.reports.accuracy_plot import accuracy_figure
     from kvsim.reports.plot import timeline_figure
 
+    if isinstance(answer, Impact):
+        return timeline_figure(answer.result, answer.baseline)
     return timeline_figure(answer) if isinstance(answer, Result) else accuracy_figure(answer)
+
+
+def _breakdowns(result: Result, by: Sequence[str]) -> dict[str, list[Group]]:
+    return {split.key: result.groups(split) for split in parse_splits(by)}

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from kvsim.models.profile import Errors
-from kvsim.sim.results.types import Latency, SloCheck, StepTimes, Summary
+from kvsim.sim.results.percentiles import FIGURES
+from kvsim.sim.results.types import Group, Latency, SloCheck, StepTimes, Summary
 
 _LATENCIES = {
     "ttft_ms": "Time to first token",
@@ -21,7 +22,9 @@ _BASES = {
     "transferred": "ESTIMATED, by scaling the benchmarks of another set-up.",
     "estimated": "ESTIMATED from data sheets; `kvsim calibrate` replaces the estimate.",
 }
-_FIGURES = ("mean", "p50", "p90", "p95", "p99")
+_THIN = "* fewer than 10 samples lie beyond this percentile"
+_MOST_GROUPS = 100
+_UNEVEN = 1.15
 
 
 class Table(NamedTuple):
@@ -60,13 +63,46 @@ def _facts(summary: Summary) -> list[tuple[str, str]]:
     hits += f", {share(summary.request_hit_rate)} of requests"
     if summary.rejected_share:
         hits += f" (without the {share(summary.rejected_share)} rejected)"
-    return [
-        ("Requests", f"{summary.requests:,} in {summary.duration_s:,.0f} s: {ends}"),
-        ("Hit rate", hits),
-        ("Output", f"{summary.output_tokens_per_s:,.0f} tokens/s"),
-        ("Preemptions", f"{summary.preemptions:,}"),
-        ("Step times", _trust(summary.step_times)),
-    ]
+    requests = f"{summary.requests:,} in {summary.duration_s:,.0f} s, {_loop(summary)}: {ends}"
+    if summary.warmup_requests:
+        requests += f"; {summary.warmup_requests:,} more in the warm-up"
+    gpus = f"{summary.peak_gpus:,} at the peak, {summary.gpu_hours:,.2f} GPU-hours"
+    if summary.imbalance and summary.imbalance >= _UNEVEN:
+        gpus += f"; the busiest replica got {summary.imbalance:.1f} times an even share"
+    facts = {
+        "Verdict": _alarms(summary),
+        "Requests": requests,
+        "Failed tries": _waste(summary),
+        "Hit rate": hits,
+        "Output": f"{summary.output_tokens_per_s:,.0f} tokens/s",
+        "GPUs": gpus,
+        "Preemptions": f"{summary.preemptions:,}" if summary.preemptions else "",
+        "Step times": _trust(summary.step_times),
+    }
+    return [(name, text) for name, text in facts.items() if text]
+
+
+def _alarms(summary: Summary) -> str:
+    alarms = {"OVERLOADED": summary.overloaded, "CACHE NOT PAYING": summary.cache_alert}
+    raised = [name for name, applies in alarms.items() if applies]
+    return f"{', '.join(raised)}: see the notes" if raised else ""
+
+
+def _loop(summary: Summary) -> str:
+    limit = summary.setup.concurrency
+    return f"{summary.setup.loop} loop" + (f" of at most {limit:,}" if limit else "")
+
+
+def _waste(summary: Summary) -> str:
+    parts = []
+    if summary.retried_requests:
+        parts.append(f"{summary.retried_requests:,} requests retried, {summary.attempts:,} tries")
+    if summary.wasted_prefill_tokens or summary.wasted_output_tokens:
+        parts.append(
+            f"{summary.wasted_prefill_tokens:,} prefill and"
+            f" {summary.wasted_output_tokens:,} output tokens wasted"
+        )
+    return "; ".join(parts)
 
 
 def errors(error: Errors) -> str:
@@ -78,10 +114,13 @@ def errors(error: Errors) -> str:
 
 def _tables(summary: Summary) -> list[Table]:
     latencies: dict[str, Latency] = {label: getattr(summary, n) for n, label in _LATENCIES.items()}
-    rows = [(label, *_figures(latency)) for label, latency in latencies.items()]
-    marked = any("*" in cell for row in rows for cell in row)
-    footnote = "* fewer than 10 samples lie beyond this percentile" if marked else ""
-    found = [Table(("Latency, ms", *_FIGURES, "count"), rows, footnote)]
+    if summary.setup.loop == "closed" or any(c.name.startswith("session") for c in summary.slo):
+        latencies["Whole session"] = summary.session_ms
+    rows = [
+        (label, *(_marked(latency, name) for name in FIGURES), f"{latency.count:,}")
+        for label, latency in latencies.items()
+    ]
+    found = [Table(("Latency, ms", *FIGURES, "count"), rows, _thin_footnote(rows))]
     if summary.input_tokens:
         parts = {"hit": summary.cached_tokens}
         parts |= {
@@ -106,20 +145,50 @@ def _trust(times: StepTimes) -> str:
     return text
 
 
-def _figures(latency: Latency) -> list[str]:
-    cells = []
-    for name in _FIGURES:
-        value = getattr(latency, name)
-        mark = "*" if value is not None and name in latency.too_few_samples else ""
-        cells.append(mark + figure(value))
-    return [*cells, f"{latency.count:,}"]
+def _marked(latency: Latency, name: str) -> str:
+    value = getattr(latency, name)
+    return "*" * (value is not None and name in latency.too_few_samples) + figure(value)
+
+
+def _thin_footnote(rows: Sequence[tuple[str, ...]]) -> str:
+    return _THIN if any(cell.startswith("*") for row in rows for cell in row[1:]) else ""
+
+
+def group_table(key: str, groups: list[Group]) -> Table:
+    shown = groups
+    footnote = "Latencies in ms, of completed requests."
+    if len(groups) > _MOST_GROUPS:
+        if key != "window":
+            shown = sorted(groups, key=lambda group: -group.requests)
+        shown = shown[:_MOST_GROUPS]
+        footnote += f" --json has {len(groups) - len(shown):,} more rows."
+    columns = {
+        "From, s" if key == "window" else key.capitalize(): [_name(g.name) for g in shown],
+        "requests": [f"{g.requests:,}" for g in shown],
+        "failed": [f"{g.failed:,}" for g in shown if any(each.failed for each in shown)],
+        "token\nhits": [share(g.token_hit_rate) for g in shown],
+        "request\nhits": [share(g.request_hit_rate) for g in shown],
+        "TTFT\np50": [_marked(g.ttft_ms, "p50") for g in shown],
+        "TTFT\np99": [_marked(g.ttft_ms, "p99") for g in shown],
+        "TPOT\np99": [_marked(g.tpot_ms, "p99") for g in shown],
+        "SLO": [{True: "met", False: "MISSED", None: ""}[g.slo_met] for g in shown],
+    }
+    columns = {title: cells for title, cells in columns.items() if any(cells)}
+    rows = list(zip(*columns.values(), strict=True))
+    return Table(tuple(columns), rows, f"{footnote} {_thin_footnote(rows)}".rstrip())
+
+
+def _name(name: str | float | None) -> str:
+    if isinstance(name, str):  # a control character would act on the terminal
+        return name if name.isprintable() else repr(name)
+    return "(none)" if name is None else f"{name:,.12g}"
 
 
 def _verdict(check: SloCheck) -> tuple[str, ...]:
     name = check.name
     if check.window_start_s is not None:
-        name += f", worst window (from {check.window_start_s:,g} s)"
-    result = "failed requests" if check.value_ms is None and not check.met else None
+        name += f", worst window (from {check.window_start_s:,g} s, n = {check.samples:,})"
+    result = f"{check.failed:,} failed" if check.value_ms is None and not check.met else None
     verdict = "met" if check.met else "MISSED"
     return name, figure(check.limit_ms), result or figure(check.value_ms), verdict
 

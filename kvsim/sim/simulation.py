@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from kvsim.models.deployment import resolve
 from kvsim.scenario.types import Scenario
+from kvsim.sim.attempt import Attempt
 from kvsim.sim.fleet.fleet import Fleet
 from kvsim.sim.results.result import Result
 from kvsim.sim.results.summary import summarise
@@ -15,17 +16,52 @@ Progress = Callable[[str, int, int | None], None]
 """Is told the stage, the requests done, and their total if it is known."""
 
 
+class Simulation:
+    """A scenario's result, with its trace and engine kept for runs of variants of the rest.
+
+    With `leaps` off every step is taken singly: the same result, slowly.
+    """
+
+    def __init__(
+        self, scenario: Scenario, progress: Progress | None = None, leaps: bool = True
+    ) -> None:
+        self._report = report = progress or (lambda stage, done, total: None)
+        self._leaps = leaps
+        self._deployment = resolve(scenario.engine)
+        fleet = Fleet(scenario, self._deployment, leaps)
+        self._trace = load_trace(
+            scenario.workload, scenario.seed, lambda rows: report("Reading", rows, None)
+        )
+        self.result = self._result(scenario, fleet, "Simulating")
+
+    def result_of(self, variant: Scenario, stage: str) -> Result:
+        return self._result(variant, Fleet(variant, self._deployment, self._leaps), stage)
+
+    def attempts_of(
+        self,
+        variant: Scenario,
+        stage: str,
+        forced_hits: list[int] | None = None,
+        step_scale: float = 1,
+    ) -> list[Attempt]:
+        timing = self._deployment.timing
+        timing = timing._replace(scale=timing.scale * step_scale)
+        fleet = Fleet(variant, self._deployment._replace(timing=timing), self._leaps)
+        return self._run(fleet, stage, forced_hits)
+
+    def _result(self, scenario: Scenario, fleet: Fleet, stage: str) -> Result:
+        attempts = self._run(fleet, stage, None)
+        summary = summarise(scenario, self._deployment, self._trace, fleet, attempts)
+        return Result(scenario, summary, attempts, fleet, self._trace)
+
+    def _run(self, fleet: Fleet, stage: str, forced_hits: list[int] | None) -> list[Attempt]:
+        total = len(self._trace.requests)
+        return fleet.run(self._trace, lambda sent: self._report(stage, sent, total), forced_hits)
+
+
 def simulate(scenario: Scenario, progress: Progress | None = None, leaps: bool = True) -> Result:
-    """With `leaps` off every step is taken singly: the same result, slowly."""
-    report = progress or (lambda stage, done, total: None)
     with collector_paused():
-        deployment = resolve(scenario.engine)
-        fleet = Fleet(scenario, deployment, leaps)
-        trace = load_trace(scenario.workload, scenario.seed, lambda n: report("Reading", n, None))
-        total = len(trace.requests)
-        attempts = fleet.run(trace, lambda sent: report("Simulating", sent, total))
-        summary = summarise(scenario, deployment, trace, fleet, attempts)
-    return Result(scenario, summary, attempts, fleet.pods.all, trace.origin_ps)
+        return Simulation(scenario, progress, leaps).result
 
 
 @contextmanager

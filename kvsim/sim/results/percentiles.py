@@ -10,6 +10,7 @@ from kvsim.sim.results.gaps import Gaps
 from kvsim.sim.results.types import Latency
 
 PERCENTS = (50, 90, 95, 99)
+FIGURES = ("mean", "p50", "p90", "p95", "p99")
 MIN_TAIL_SAMPLES = 10
 
 

@@ -4,24 +4,31 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from functools import cached_property
+from operator import attrgetter
 from typing import TYPE_CHECKING
+
+from msgspec.structs import asdict
 
 from kvsim.scenario.types import Scenario
 from kvsim.scenario.units import NEVER, PS_PER_S, from_s
 from kvsim.sim.attempt import OUTCOMES, Attempt
-from kvsim.sim.fleet.pods import Pod
-from kvsim.sim.results.percentiles import percentile
+from kvsim.sim.fleet.fleet import Fleet
+from kvsim.sim.results.breakdown import Split, groups, parse_split, round_window_s
+from kvsim.sim.results.percentiles import FIGURES, percentile
+from kvsim.sim.results.summary import after_warmup
 from kvsim.sim.results.tally import Tally, by_window
-from kvsim.sim.results.types import Summary
+from kvsim.sim.results.types import Group, Summary
+from kvsim.traces.trace import Trace
 
 if TYPE_CHECKING:
     import pandas as pd
 
 TIME_COLUMNS = ("arrival_s", "scheduled_s", "first_token_s", "finished_s")
 COUNT_COLUMNS = ("input_tokens", "cached_tokens", "output_tokens", "preemptions", "replica")
-REQUEST_COLUMNS = ("index", *TIME_COLUMNS, *COUNT_COLUMNS, "outcome")
-_WINDOWS_S = (0.1, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600, 21_600, 86_400)
-_MAX_WINDOWS = 150
+NAME_COLUMNS = ("tenant", "task", "version")
+REQUEST_COLUMNS = ("index", *TIME_COLUMNS, *COUNT_COLUMNS, "outcome", "attempts", *NAME_COLUMNS)
+_TIMELINE_WINDOWS = 150
+_TABLE_WINDOWS = 30
 
 
 class Result:
@@ -30,14 +37,23 @@ class Result:
         scenario: Scenario,
         summary: Summary,
         attempts: list[Attempt],
-        pods: list[Pod],
-        origin_ps: int,
+        fleet: Fleet,
+        trace: Trace,
     ) -> None:
         self.scenario = scenario
         self.summary = summary
         self.attempts = attempts
-        self.pods = pods
-        self.origin_ps = origin_ps
+        self.pods = fleet.pods.all
+        self.occurrences = fleet.occurrences
+        self.origin_ps = trace.origin_ps
+        self.span_s = (attempts[-1].arrival_ps - attempts[0].arrival_ps) / PS_PER_S
+        self._tenants, self._tasks = trace.tenants, trace.tasks
+        self._versions = fleet.prompts.versions
+
+    def names(self, attempt: Attempt) -> tuple[str | None, ...]:
+        request = attempt.request
+        tenant, task = self._tenants[request.tenant], self._tasks[request.task]
+        return tenant or None, task or None, self._versions[attempt.version]
 
     def in_trace_order(self) -> list[Attempt]:
         return sorted(self.attempts, key=lambda attempt: attempt.request.index)
@@ -54,11 +70,58 @@ class Result:
                 *[(origin_ps + ps) / PS_PER_S if ps >= 0 else None for ps in times_ps(each)],
                 *counts(each),
                 OUTCOMES[each.outcome],
+                each.tries(),
+                *self.names(each),
             )
             for each in self.in_trace_order()
         ]
         table = pd.DataFrame(rows, columns=REQUEST_COLUMNS)
-        return table.astype({"replica": "Int64"} | dict.fromkeys(TIME_COLUMNS, "float64"))
+        kinds = dict.fromkeys(TIME_COLUMNS, "float64") | dict.fromkeys(NAME_COLUMNS, "string")
+        return table.astype(kinds | {"replica": "Int64"})
+
+    def by(self, key: str, window_s: float | None = None) -> pd.DataFrame:
+        """A row for each `window`, `replica`, `tenant`, `task` or `version`, after the warm-up."""
+        import pandas as pd
+
+        split = parse_split(key, window_s)
+        rows = [asdict(group) for group in self.groups(split)]
+        for row in rows:
+            for metric in ("ttft", "tpot", "e2e"):
+                latency = row.pop(f"{metric}_ms")
+                row |= {f"{metric}_{name}_ms": getattr(latency, name) for name in FIGURES}
+        names = pd.array([row.pop("name") for row in rows])
+        table = pd.DataFrame(rows, index=pd.Index(names, name=split.key))
+        rates = [name for name in table if str(name).endswith(("_rate", "_ms"))]
+        return table.astype(dict.fromkeys(rates, "float64") | {"slo_met": "boolean"})
+
+    def groups(self, split: Split) -> list[Group]:
+        """A request counts in the window of its arrival, on the replica that first admitted it."""
+        attempts, slo = after_warmup(self.scenario, self.attempts), self.scenario.slo
+        if split.key == "window":
+            window_s = split.window_s or slo.window_s or round_window_s(self.span_s, _TABLE_WINDOWS)
+            window_ps = from_s(window_s)
+            return groups(
+                attempts,
+                lambda each: each.arrival_ps // window_ps,
+                lambda number: number * window_ps / PS_PER_S,
+                slo,
+            )
+        if split.key == "replica":
+            first_ps, last_ps = attempts[0].arrival_ps, attempts[-1].arrival_ps
+            serving = (p for p in self.pods if p.ready_ps <= last_ps and p.removed_ps > first_ps)
+            return groups(
+                attempts,
+                lambda each: each.first_admitted().replica,
+                lambda number: number if number >= 0 else None,
+                slo,
+                always=(pod.replica.number for pod in serving),
+            )
+        field, names = {
+            "tenant": ("request.tenant", self._tenants),
+            "task": ("request.task", self._tasks),
+            "version": ("version", self._versions),
+        }[split.key]
+        return groups(attempts, attrgetter(field), lambda number: names[number] or None, slo)
 
     @cached_property
     def replicas(self) -> pd.DataFrame:
@@ -76,11 +139,7 @@ class Result:
         """A row for each window. A request counts in the window in which it arrived."""
         import pandas as pd
 
-        first_ps, last_ps = self.attempts[0].arrival_ps, self.attempts[-1].arrival_ps
-        if window_s is None:
-            least_s = (last_ps - first_ps) / PS_PER_S / _MAX_WINDOWS
-            window_s = next((each for each in _WINDOWS_S if each >= least_s), least_s)
-        window_ps = from_s(window_s)
+        window_ps = from_s(window_s or round_window_s(self.span_s, _TIMELINE_WINDOWS))
         tallies = by_window(self.attempts, window_ps)
         peaks = self._queue_peaks(window_ps, range(min(tallies), max(tallies) + 1))
         rows = []

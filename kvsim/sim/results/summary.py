@@ -69,7 +69,7 @@ def summarise(
         input_tokens=tally.input_tokens,
         cached_tokens=tally.cached_tokens,
         token_hit_rate=tally.token_hit_rate(),
-        request_hit_rate=tally.hit_requests / tally.admitted if tally.admitted else None,
+        request_hit_rate=tally.request_hit_rate(),
         rejected_share=tally.outcomes[REJECTED] / tally.requests,
         miss_tokens=miss_tokens,
         preemptions=tally.preemptions,

@@ -40,6 +40,9 @@ class Tally:
     def token_hit_rate(self) -> float | None:
         return self.cached_tokens / self.input_tokens if self.admitted else None
 
+    def request_hit_rate(self) -> float | None:
+        return self.hit_requests / self.admitted if self.admitted else None
+
     def _add(self, attempt: Attempt) -> None:
         self.outcomes[attempt.outcome] += 1
         self.preemptions += attempt.preemptions

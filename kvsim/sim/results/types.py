@@ -50,6 +50,24 @@ class CacheAlert(Struct, frozen=True):
     cause: str
 
 
+class Group(Struct, frozen=True):
+    """A row of a breakdown. Its name is None for the requests that have none."""
+
+    name: str | float | None
+    requests: int
+    failed: int
+    retried_requests: int
+    input_tokens: int
+    cached_tokens: int
+    output_tokens: int
+    token_hit_rate: float | None
+    request_hit_rate: float | None
+    ttft_ms: Latency
+    tpot_ms: Latency
+    e2e_ms: Latency
+    slo_met: bool | None
+
+
 class Setup(Struct, frozen=True):
     engine: str
     description: str

@@ -155,7 +155,7 @@ class Controller:
         )
 
     def _seat(self, routed: list[Pod]) -> None:
-        """A pod that enters routing takes the lowest seat that is free."""
+        """A pod that enters routing takes the lowest free seat; one that surged moves down later."""
         before = set(self._routed)
         taken = {pod.replica.ordinal for pod in routed if pod in before}
         free = (seat for seat in count() if seat not in taken)
@@ -164,6 +164,9 @@ class Controller:
                 pod.replica.ordinal = next(free)
                 if pod.routed_ps == NEVER:
                     self._pods.first_routed(pod)
+        for pod in routed:
+            if pod.replica.ordinal >= self.replicas and (seat := next(free)) < self.replicas:
+                pod.replica.ordinal = seat
         self._routed = routed
 
     def _report(self, reached: bool) -> None:

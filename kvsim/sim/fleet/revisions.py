@@ -33,6 +33,8 @@ class Revisions:
     def __init__(self, fleet: Fleet, engine: Vllm | Sglang, deployment: Deployment) -> None:
         self.deployments = {repr(engine): deployment}
         self.first = Revision(0, engine, deployment, from_s(fleet.startup_s))
+        # A study that scales the first engine's steps means those of the later ones too.
+        self._scale = deployment.timing.scale / engine.step_scale
 
     def after(self, current: Revision, rollout: Rollout, generation: int, key: str) -> Revision:
         engine, deployment = current.engine, current.deployment
@@ -47,7 +49,9 @@ class Revisions:
         try:
             engine = changed_engine(current, changes)
             if repr(engine) not in self.deployments:
-                self.deployments[repr(engine)] = resolve(engine)
+                deployment = resolve(engine)
+                timing = deployment.timing._replace(scale=engine.step_scale * self._scale)
+                self.deployments[repr(engine)] = deployment._replace(timing=timing)
         except InputError as error:
             if error.where:  # in a file of its own, such as a profile
                 raise

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from kvsim.scenario.errors import InputError as InputError
     from kvsim.scenario.loading import load_scenario as load_scenario
     from kvsim.scenario.types import Scenario as Scenario
+    from kvsim.sim.fleet.routers import register_router as register_router
     from kvsim.sim.results.result import Result as Result
     from kvsim.sim.results.types import Summary as Summary
     from kvsim.studies.backtest import Backtest as Backtest
@@ -39,6 +40,7 @@ _EXPORTS = {
     "scenario.errors": ("InputError",),
     "scenario.loading": ("load_scenario",),
     "scenario.types": ("Scenario",),
+    "sim.fleet.routers": ("register_router",),
     "sim.results.result": ("Result",),
     "sim.results.types": ("Summary",),
     "studies.backtest": ("Backtest", "backtest"),

@@ -11,6 +11,7 @@ from kvsim.cli.calibration import calibrate, validate
 from kvsim.cli.common import GATE_FAILED, exit_on_bad_input, show
 from kvsim.cli.memory import memory
 from kvsim.cli.options import By, Impact, Json, Plot, Report, Requests, Set
+from kvsim.cli.plugins import Plugins
 from kvsim.cli.progress import ProgressLine
 
 app = typer.Typer(
@@ -50,6 +51,7 @@ def run(
     requests: Requests = None,
     plot: Plot = None,
     report: Report = None,
+    plugins: Plugins = None,
 ) -> None:
     """Replay a scenario's traffic through its fleet."""
     from kvsim.reports.files import check_destinations
@@ -77,6 +79,7 @@ def demo(
     requests: Requests = None,
     plot: Plot = None,
     report: Report = None,
+    plugins: Plugins = None,
 ) -> None:
     """Replay an hour of chat on a fleet that is being rolled, and show what that costs.
 

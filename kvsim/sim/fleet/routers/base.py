@@ -23,7 +23,8 @@ class Router(Watcher):
     """To hear of an attempt's first token and end, a router sets `attempt.router` in `sent`."""
 
     def __init__(self, random: Random, agenda: Agenda) -> None:
-        self.random = random
+        self.random: Random = agenda.random or random
+        agenda.random = self.random
         self.agenda = agenda
         self.replicas: list[Replica] = []
         self.notes: list[str] = []  # for the summary
@@ -39,3 +40,12 @@ class Router(Watcher):
 
     def sent(self, query: Query, attempt: Attempt, replica: Replica, now_ps: int) -> None:
         """Where the request really goes, just before it does. Slow start may overrule a choice."""
+
+    def draw(self, count: int) -> int:
+        """One of the numbers below `count`, at random."""
+        share: float = self.random.random()
+        return int(share * count)
+
+
+def characters_note(chars_per_token: float) -> str:
+    return f"The router counts characters; a token is taken to be {chars_per_token:g} of them."

@@ -55,11 +55,13 @@ def test_requests_are_on_the_traces_clock_in_csv_and_parquet():
     for name in ("r.csv", "r.parquet"):
         assert invoke("run", "s.yaml", "--requests", name).exit_code == 0
     start = "1790000000.1"
-    expected = (
-        f"0,{start}23000000,{start}23000000,{start}33000000,{start}53000000,600,0,3,0,0,completed"
-    )
+    times = f"{start}23000000,{start}23000000,{start}33000000,{start}53000000"
+    expected = f"0,{times},600,0,3,0,0,completed,1,,,original"
     assert Path("r.csv").read_text().splitlines()[1] == expected
-    tables = pd.read_csv("r.csv"), pd.read_parquet("r.parquet")
+    tables = (
+        pd.read_csv("r.csv", dtype={"tenant": "string", "task": "string"}),
+        pd.read_parquet("r.parquet"),
+    )
     pd.testing.assert_frame_equal(*tables, check_dtype=False)
 
 
@@ -71,9 +73,36 @@ def test_a_missed_slo_exits_1():
 
 
 def test_the_demo_draws_its_plot():
-    done = invoke("demo", "--set", "workload.generate.duration_s=60")
+    done = invoke("demo", "--set", "workload.generate.duration_s=20", "--set", "changes.0.at_s=5")
     assert "Time to first token" in done.stdout
+    assert "rollout at 5 s" in done.stdout
     assert Path("kvsim-demo.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_impact_is_hinted_at_and_comes_in_every_form():
+    flush = ["run", "s.yaml", "--set", "changes=[{at_s: 2.5, flush: {}}]"]
+    assert "--impact" in invoke(*flush).stdout
+    plain = json.loads(invoke(*flush, "--json").stdout)
+    done = invoke(*flush, "--impact", "--json", "--report", "r.html", "--requests", "r.csv")
+    summary = json.loads(done.stdout)
+    assert summary.pop("impact")["changes"][0]["recomputed_tokens"] == 512
+    assert summary == plain
+    assert "Tokens recomputed" in Path("r.html").read_text()
+
+
+def test_names_stay_text_in_breakdowns_and_requests():
+    names = ["=1+1", "[red]<b>x", "\x1b[2J"]
+    write_rows(
+        Path("trace.jsonl"), [row | {"tenant": n} for row, n in zip(ROWS, names, strict=True)]
+    )
+    done = invoke("run", "s.yaml", "--by", "Tenant", "--report", "r.html", "--requests", "r.csv")
+    assert "[red]<b>x" in done.stdout
+    assert "\x1b" not in done.stdout
+    assert "[red]&lt;b&gt;x" in Path("r.html").read_text()
+    assert pd.read_csv("r.csv").tenant[0] == "'=1+1"
+    by = json.loads(invoke("run", "s.yaml", "--json", "--by", "tenant,window=2").stdout)["by"]
+    assert [row["name"] for row in by["tenant"]] == names
+    assert [row["requests"] for row in by["window"]] == [2, 1]
 
 
 def test_the_page_keeps_users_text_as_text_and_prompts_out():
@@ -117,6 +146,9 @@ def test_bad_input_exits_2_with_file_line_and_cause(old, new, message):
         (["none.yaml"], "none.yaml: No such file"),
         (["s.yaml", "--set", "fleet.replicas"], "expected dotted.key=value"),
         (["s.yaml", "--set", "fleet.startup=3"], "--set fleet.startup: fleet.startup: unknown key"),
+        (["s.yaml", "--by", "tenants"], "did you mean 'tenant'?"),
+        (["s.yaml", "--by", "window=0"], "a window lasts from"),
+        (["s.yaml", "--impact"], "changes: there is none"),
         (["s.yaml", "--requests", "r.txt"], "ends in .csv or .parquet"),
         (["s.yaml", "--plot", "none/p.png"], "its folder does not exist"),
     ],

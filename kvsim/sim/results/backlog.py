@@ -1,8 +1,8 @@
 """Whether a fleet keeps up with its traffic, judged by how things stand when the traffic ends.
 
-A backlog grows if its rises over equal slices of time agree: their mean is several standard errors
-above zero. A burst is one large rise among small ones, and a queue that only wanders has rises of
-both signs, so neither passes.
+A backlog grows if its rises over equal slices of time agree: their mean is over two standard
+errors above zero. A burst is one large rise among small ones, and a queue that only wanders has
+rises of both signs, so neither passes.
 """
 
 from math import sqrt
@@ -17,17 +17,22 @@ SHEDS: Final = 2  # timeouts keep the backlog from growing
 
 _SLICES: Final = 64
 _RISES: Final = 16  # tested at a time, over the whole run, its last half and its last quarter
-_STANDARD_ERRORS: Final = 3
+_STANDARD_ERRORS: Final = 2.2
+_TURNED: Final = 0.8  # of its peak
 _LEAST_REQUESTS: Final = 10
-_LEAST_WAIT_PS: Final = PS_PER_S
+_LEAST_WAIT_PS: Final = PS_PER_S // 2  # a queue that empties faster only awaits the next step
 _SHED_SHARE: Final = 0.03
 _BATCH_GROWTH: Final = 1.4  # at exactly full load a batch grows as the root of time
 
 
 class Backlog:
-    """`waiting` and `unfinished` are counts at the edges of equal slices of a span."""
+    """`waiting` and `unfinished` are counts at the edges of equal slices of a span.
 
-    def __init__(self, attempts: list[Attempt], start_ps: int, end_ps: int) -> None:
+    It is `bounded` where a fixed number of users wait for their answers.
+    """
+
+    def __init__(self, attempts: list[Attempt], start_ps: int, end_ps: int, bounded: bool) -> None:
+        self._bounded = bounded
         self._attempts = attempts
         self._start_ps = start_ps
         self._end_ps = end_ps
@@ -38,6 +43,7 @@ class Backlog:
         self.waiting: list[int] = []
         self.unfinished: list[int] = []
         self.drain_ps = 0  # from the end of the span until the last of `waiting` is served
+        self._left_ps = 0  # the same for each of them, summed
         admitted, finished = [0] * (_SLICES + 2), [0] * (_SLICES + 2)
         for attempt in attempts:
             if attempt.arrival_ps > end_ps:
@@ -47,7 +53,9 @@ class Backlog:
             served_ps = _served_ps(attempt)
             admitted[self._edge_after(served_ps)] += 1
             finished[self._edge_after(attempt.finished_ps)] += 1
-            self.drain_ps = max(self.drain_ps, served_ps - end_ps)
+            if served_ps > end_ps:
+                self.drain_ps = max(self.drain_ps, served_ps - end_ps)
+                self._left_ps += served_ps - end_ps
             if attempt.earlier is not None or attempt.outcome == TIMED_OUT:
                 self._count_timeout(attempt, edge)
         waiting = unfinished = 0
@@ -58,7 +66,7 @@ class Backlog:
             self.unfinished.append(unfinished)
 
     def verdict(self) -> int:
-        if self._queue_grows() or self._batches_grow():
+        if not self._bounded and (self._queue_grows() or self._batches_grow()):
             return GROWS
         return SHEDS if self._sheds() else KEEPS_UP
 
@@ -67,22 +75,22 @@ class Backlog:
         return self._share(self._timed_out, _SLICES - _SLICES // 4, _SLICES)
 
     def _queue_grows(self) -> bool:
-        if self.drain_ps < _LEAST_WAIT_PS:
+        if self._left_ps < _LEAST_WAIT_PS * self.waiting[-1]:
             return False
-        return any([_rises(self.waiting, stride) for stride in (4, 2, 1)])  # noqa: C419
+        return any(_rises(self.waiting, stride) for stride in (4, 2, 1))
 
     def _batches_grow(self) -> bool:
         """An engine with room admits everything, and is overloaded with no queue at all."""
         half, quarter = _SLICES // 2, _SLICES // 4
         first = self._attempts[:_LEAST_REQUESTS]
-        unloaded_ps = max([each.finished_ps - each.arrival_ps for each in first])
+        unloaded_ps = sum([each.finished_ps - each.arrival_ps for each in first]) // len(first)
         earlier = sum(self._arrived[half + 1 : half + quarter + 1])
         later = sum(self._arrived[half + quarter + 1 :])
         return (
-            half * self._slice_ps > 3 * unloaded_ps  # else an empty fleet is still filling
+            half * self._slice_ps > 4 * unloaded_ps  # else an empty fleet is still filling
             and later <= earlier + 2 * sqrt(2.0 * earlier)  # more traffic makes larger batches too
             and self.unfinished[-1] >= _BATCH_GROWTH * self.unfinished[half]
-            and _rises(self.unfinished, 2)
+            and (_rises(self.unfinished, 4) or _rises(self.unfinished, 2))
         )
 
     def _sheds(self) -> bool:
@@ -95,7 +103,7 @@ class Backlog:
         if crowded >= _SHED_SHARE and min(self.waiting[_SLICES - 2 * eighth :]) > 0:
             return True
         first = self._attempts[:_LEAST_REQUESTS]
-        began_well = all([each.outcome != TIMED_OUT and each.earlier is None for each in first])  # noqa: C419
+        began_well = all(each.outcome != TIMED_OUT and each.earlier is None for each in first)
         timed_out = min([self._share(self._timed_out, end - eighth, end) for end in ends])
         return began_well and timed_out >= 0.5
 
@@ -126,7 +134,8 @@ def _rises(counts: list[int], stride: int) -> bool:
     edges = range(_SLICES - (_RISES - 1) * stride, _SLICES + 1, stride)
     rises = [counts[edge] - counts[edge - stride] for edge in edges]
     total = sum(rises)
-    if total < _LEAST_REQUESTS or sum(rises[-_RISES // 4 :]) <= 0:
+    turned = counts[-1] < _TURNED * max(counts[edges[0] :]) or max(rises[-_RISES // 4 :]) < 0
+    if total < _LEAST_REQUESTS or turned:
         return False
     variance = sum([(rise - total / _RISES) ** 2 for rise in rises]) / (_RISES - 1)
     return total > _STANDARD_ERRORS * sqrt(variance * _RISES)

@@ -64,9 +64,9 @@ def cold_start_notes(attempts: list[Attempt], curve: HitCurve, whole: Tally) -> 
     place = curve.places[edge]
     effects = []
     first, rest, rate = curve.rate(0, edge), curve.rate(edge, curve.slices), whole.token_hit_rate()
-    if first is not None and rest and rate is not None:  # noqa: SIM102
-        if first < min(curve.parts(edge, 9)) and rest - rate >= _COLD_HIT_LOSS:
-            effects.append(f"the token hit rate is {rest:.1%}, not {rate:.1%}")
+    lowest = first is not None and first < min(curve.parts(edge, 9), default=0)
+    if lowest and rest and rate is not None and rest - rate >= _COLD_HIT_LOSS:
+        effects.append(f"the token hit rate is {rest:.1%}, not {rate:.1%}")
     if p99_ms := percentile(whole.ttft_ms, 99):
         slow_ps = p99_ms * PS_PER_MS
         slow = sum(each.first_token_ps - each.arrival_ps > slow_ps for each in attempts[:place])
@@ -107,8 +107,8 @@ def slo_notes(scenario: Scenario, trace: Trace, summary: Summary) -> list[str]:
     for check in summary.slo:
         if check.window_start_s is not None and check.too_few_samples and not check.met:
             notes.append(
-                f"{check.name} is missed in a window of only {check.samples:,} samples, where one"
-                " or two can decide it; a longer slo.window_s is steadier."
+                f"{check.name} is missed in a sparse window (n = {check.samples:,}), where a few"
+                " samples decide it; a longer slo.window_s is steadier."
             )
     timed = any(check.name.startswith("session") for check in summary.slo)
     if timed and scenario.clients.loop == "open":

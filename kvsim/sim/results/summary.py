@@ -44,7 +44,8 @@ def summarise(
     # A closed loop winds down once its last session has begun, whatever the load.
     closed = scenario.clients.loop == "closed"
     until_ps = every_session[-1].start_ps if closed else attempts[-1].arrival_ps
-    backlog = Backlog(attempts, min(from_ps, until_ps), until_ps)
+    bounded = closed and scenario.clients.concurrency is not None
+    backlog = Backlog(attempts, min(from_ps, until_ps), until_ps, bounded)
     summary = Summary(
         format=FORMAT,
         setup=Setup(

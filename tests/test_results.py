@@ -181,6 +181,8 @@ def test_a_cache_that_stops_paying_is_called_out_with_its_cause(scenario):
     assert alert(in_turn(4, 200) + unique).cause == "first_sight"
     assert alert(unique) is None
     assert alert(in_turn(4, 200) + in_turn(9, 100, 200) + in_turn(4, 100, 300)) is None
+    late = [{"at_s": 360, "flush": {}}]
+    assert alert(in_turn(40, 400), kv_tokens=16_000, changes=late) is None
     assert alert(in_turn(4, 400), changes=[{"at_s": 200, "flush": {}}]) is None
 
 

@@ -13,6 +13,7 @@ _LEAST_SIDE = 30  # requests before and after a fall
 _LEAST_LOSS = 0.15  # of prompt tokens
 _FALLEN = 2 / 3  # of the earlier hit rate
 _FAR_BELOW = 0.5  # of what the traffic allows
+_PASSING = ("changed_prefix", "other_scope", "lost_in_restart")
 _UNAVOIDABLE = ("first_sight", "block_rounding", "caching_off")
 
 
@@ -71,6 +72,8 @@ def _fall(
     # The cause whose share of prompt tokens rose the most; first sight is often largest throughout.
     was, now = (1 - before) / max(1, sum(earlier.values())), (1 - after) / sum(later.values())
     cause = max(CAUSES, key=lambda name: later[name] * now - earlier[name] * was)
+    if cause in _PASSING and len(attempts) - place < len(attempts) // 4:
+        return None  # the trace ended before the cache could warm again
     return CacheAlert("fell", since_ps / PS_PER_S, after, before, cause)
 
 

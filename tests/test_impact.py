@@ -91,6 +91,36 @@ def test_a_rollout_aborts_what_is_in_flight_and_retries_add_its_age(scenario, re
     assert impact.summary.simulations == 6 + 2 * retries
 
 
+def test_an_outage_is_lost_capacity_although_retries_carry_requests_through_it(scenario):
+    run = scenario(
+        [(1000 * n + 500, [n], 1) for n in range(200)],
+        fleet={"startup_s": 10},
+        clients={"retries": 100, "backoff_s": 0.2, "max_backoff_s": 0.2},
+        changes=[{"at_s": 60, "rollout": {"strategy": "recreate"}}],
+        slo={"window_s": 10},
+    )
+    spike = only(kvsim.impact(run)).ttft_spike_ms
+    assert spike.lost_capacity == pytest.approx(5000 - 10)  # they wait 9.5 to 0.5 s
+    assert 0 < spike.retries < 220
+
+
+def test_a_storm_of_retries_outlives_its_cause(scenario):
+    # At 80% load, the queue of a 20 s slowdown times requests out, whose retries keep it full.
+    changes = [{"at_s": at_s, "scale": {"replicas": n}} for at_s, n in ((20, 1), (40, 2))]
+    run = scenario(
+        [(125 * n, [n], 20) for n in range(1600)],
+        flags=ONE_AT_A_TIME,
+        fleet={"replicas": 2, "router": "least-loaded", "startup_s": 0},
+        clients={"timeout_s": 3, "cancel_on_timeout": False},
+        changes=changes,
+    )
+    assert kvsim.impact(run, causes=False).summary.changes[1].recovery == "recovered"
+    impact = kvsim.impact(run, {"clients.retries": 2})
+    change = impact.summary.changes[1]
+    assert (change.recovery, impact.result.summary.overloaded) == ("does not recover", True)
+    assert change.ttft_spike_ms.retries > 0.8 * change.ttft_spike_ms.total
+
+
 def test_each_occurrence_has_its_row_and_costs_no_simulation(revisits):
     impact = kvsim.impact(revisits([{"at_s": 40, "every_s": 40, "flush": {}}]), causes=False)
     table = impact.changes

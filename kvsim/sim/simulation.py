@@ -8,6 +8,7 @@ from kvsim.models.deployment import resolve
 from kvsim.scenario.types import Scenario
 from kvsim.sim.attempt import Attempt
 from kvsim.sim.fleet.fleet import Fleet
+from kvsim.sim.fleet.pods import Pod
 from kvsim.sim.results.result import Result
 from kvsim.sim.results.summary import summarise
 from kvsim.traces.workload import load_trace
@@ -37,17 +38,17 @@ class Simulation:
     def result_of(self, variant: Scenario, stage: str) -> Result:
         return self._result(variant, Fleet(variant, self._deployment, self._leaps), stage)
 
-    def attempts_of(
+    def records_of(
         self,
         variant: Scenario,
         stage: str,
         forced_hits: list[int] | None = None,
         step_scale: float = 1,
-    ) -> list[Attempt]:
+    ) -> tuple[list[Attempt], list[Pod]]:
         timing = self._deployment.timing
         timing = timing._replace(scale=timing.scale * step_scale)
         fleet = Fleet(variant, self._deployment._replace(timing=timing), self._leaps)
-        return self._run(fleet, stage, forced_hits)
+        return self._run(fleet, stage, forced_hits), fleet.pods.all
 
     def _result(self, scenario: Scenario, fleet: Fleet, stage: str) -> Result:
         attempts = self._run(fleet, stage, None)

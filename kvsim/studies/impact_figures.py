@@ -32,7 +32,7 @@ class Run:
 
     def __init__(self, result: Result) -> None:
         self.result = result
-        self.columns = Columns(result.attempts)
+        self.columns = Columns(result.attempts, result.pods)
         self._by_row = {attempt.request.index: attempt for attempt in result.attempts}
         self._sessions = sessions_of(result.attempts)
 

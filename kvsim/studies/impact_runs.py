@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+from bisect import bisect_left
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +11,9 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from kvsim.scenario.types import Scenario
-from kvsim.scenario.units import PS_PER_MS
+from kvsim.scenario.units import NEVER, PS_PER_MS
 from kvsim.sim.attempt import ABORTED, COMPLETED, Attempt
+from kvsim.sim.fleet.pods import Pod
 from kvsim.sim.simulation import Simulation
 
 Floats = NDArray[np.float64]
@@ -22,12 +24,18 @@ _BALANCED_ROUTER = "least-loaded"
 
 
 class Columns:
-    """A request that failed counts with the time that it had waited by then."""
+    """A request that failed counts with the time that it had waited by then.
 
-    def __init__(self, attempts: list[Attempt]) -> None:
+    One that found no replica counts until the next is ready, or else an outage would cost no time
+    at all, and all of it would be put down to retries.
+    """
+
+    def __init__(self, attempts: list[Attempt], pods: list[Pod]) -> None:
+        ready_ps = sorted(pod.ready_ps for pod in pods if pod.ready_ps != NEVER)
+        ready_ps.append(max(attempts[-1].arrival_ps, *ready_ps))
         rows = np.array([attempt.request.index for attempt in attempts])
         table = np.zeros((rows.max() + 1, 8))
-        table[rows] = [_row(attempt) for attempt in attempts]
+        table[rows] = [_row(attempt, ready_ps) for attempt in attempts]
         self.ttft_ms: Floats = table[:, 0] / PS_PER_MS
         self.e2e_ms: Floats = table[:, 1] / PS_PER_MS
         self.input_tokens: Floats = table[:, 2]
@@ -81,13 +89,13 @@ class Variants:
         self, scenario: Scenario, stage: str, hits: Floats | None = None, step_scale: float = 1
     ) -> Columns:
         forced = None if hits is None else hits.astype(int).tolist()
-        columns = Columns(self._simulation.attempts_of(scenario, stage, forced, step_scale))
+        columns = Columns(*self._simulation.records_of(scenario, stage, forced, step_scale))
         gc.collect(0)  # a fleet is a cycle, and the collector is paused
         self.count += 1
         return columns
 
 
-def _row(last: Attempt) -> tuple[int, ...]:
+def _row(last: Attempt, ready_ps: list[int]) -> tuple[int, ...]:
     counted = last.first_admitted()
     prefilled_tokens, aborted = 0, False
     attempt: Attempt | None = last
@@ -95,10 +103,13 @@ def _row(last: Attempt) -> tuple[int, ...]:
         prefilled_tokens += attempt.prefilled_tokens
         aborted = aborted or attempt.outcome == ABORTED
         attempt = attempt.earlier
-    answered_ps = last.first_token_ps if last.first_token_ps >= 0 else last.finished_ps
+    ended_ps = last.finished_ps
+    if last.replica < 0 and ended_ps < ready_ps[-1]:
+        ended_ps = ready_ps[bisect_left(ready_ps, ended_ps)]
+    answered_ps = last.first_token_ps if last.first_token_ps >= 0 else ended_ps
     return (
         answered_ps - last.arrival_ps,
-        last.finished_ps - last.arrival_ps,
+        ended_ps - last.arrival_ps,
         last.request.input_tokens,
         counted.cached_tokens,
         prefilled_tokens,

@@ -116,7 +116,7 @@ def slo_notes(scenario: Scenario, trace: Trace, summary: Summary) -> list[str]:
             "In an open loop a slow answer does not delay the next turn, so session times mostly"
             " repeat the trace's; set clients.loop to closed."
         )
-    used = timed or scenario.clients.loop == "closed" or scenario.fleet.router == "session-affinity"
+    used = timed or scenario.clients.loop == "closed" or "session" in scenario.fleet.router
     if used and not trace.has_sessions:
         notes.append("The trace has no session_id, so sessions are inferred from growing prompts.")
     return notes

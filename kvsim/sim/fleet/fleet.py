@@ -122,8 +122,7 @@ class Fleet:
         while True:
             due_ps = int(min(clients.next_ps(), env.peek()))
             if pods.awaited:
-                idle = any(not replica.in_flight() for replica in pods.awaited)
-                due_ps = pods.now_ps if idle else max(pods.now_ps, min(due_ps, agenda.next_ps()))
+                due_ps = max(pods.now_ps, min(due_ps, agenda.next_ps()))
             if due_ps >= NEVER:
                 return
             yield env.timeout(due_ps - pods.now_ps)
@@ -131,7 +130,7 @@ class Fleet:
                 clients.send(int(min(env.peek(), NEVER)), _EVENTS_PER_REPORT)
             elif env.peek() > due_ps:
                 agenda.catch_up(due_ps)
-                if not pods.notice_idle():
+                while not pods.notice_idle() and clients.next_ps() <= due_ps:
                     clients.send(due_ps + 1, 1)
             on_sent(len(clients.attempts))
 

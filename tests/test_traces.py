@@ -12,7 +12,8 @@ import pytest
 from random_cases import random_rows, write_rows
 
 import kvsim
-from kvsim.scenario.types import Chat, Workload
+from kvsim.scenario.generate import Chat
+from kvsim.scenario.workload import Workload
 from kvsim.traces.tree import common_prefix
 from kvsim.traces.workload import load_trace
 

@@ -12,7 +12,7 @@ from kvsim.calibration.inputs import Inputs, read_inputs
 from kvsim.calibration.readers import read_results
 from kvsim.calibration.readers.assemble import sampled_run
 from kvsim.calibration.runs import Figures, Lengths, Load, Run, Sample, Spread, Steps
-from kvsim.traces.rows import open_text
+from kvsim.traces.sources import open_text
 
 BENCHMAQ = "Scicom-AI-Enterprise-Organization/llm-benchmaq"
 DENSE = ("Llama-3.1-70B", "Qwen3-32B", "Qwen3-8B")

@@ -89,7 +89,7 @@ def check_destinations(sources: Iterable[str | Path | None], **outputs: Path | N
 def _replacing(answer: Answer, path: Path, kind: str) -> Iterator[Path]:
     result = result_of(answer)
     scenario = result.scenario if result else None
-    sources = (scenario.workload.trace, scenario.engine.profile) if scenario else ()
+    sources = (*scenario.workload.paths, scenario.engine.profile) if scenario else ()
     check_destinations(sources, **{kind: path})
     partial = path.with_name(f".kvsim-{os.getpid()}-{id(answer)}{path.suffix.lower()}")
     try:

@@ -120,6 +120,8 @@ def _resolve_paths(data: dict[str, Any], folder: Path) -> None:
         section = _section(data, name)
         if isinstance(section.get(key), str):
             section[key] = str(folder / expanduser(section[key]))
+        elif isinstance(section.get(key), list):
+            section[key] = [str(folder / expanduser(str(each))) for each in section[key]]
     engine = _section(data, "engine")
     if isinstance(model := engine.get("model"), str) and model and exists(folder / model):
         engine["model"] = str(folder / model)  # otherwise it is a name

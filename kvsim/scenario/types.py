@@ -12,41 +12,11 @@ from kvsim.scenario.fields import (
     Seconds,
     Section,
     Share,
-    Tokens,
     TokensOrZero,
 )
 from kvsim.scenario.flags import SglangFlags, VllmFlags
 from kvsim.scenario.fleet import Change, Fleet
-
-
-class Chat(Section, frozen=True):
-    """Multi-turn chat. Lengths and think times are means."""
-
-    kind: Literal["chat"] = "chat"
-    duration_s: Positive = 3600
-    requests_per_s: Positive = 5
-    turns: Annotated[float, Meta(ge=1, le=1000)] = 6
-    think_s: Positive = 40
-    system_prompts: Count = 4
-    system_tokens: TokensOrZero = 1000
-    user_tokens: Tokens = 300
-    output_tokens: Tokens = 250
-    length_cv: Annotated[float, Meta(ge=0, le=10)] = 0.8
-
-
-class Workload(Section, frozen=True):
-    trace: str | None = None
-    generate: Chat | None = None
-    block_size: Tokens | None = None
-    time_unit: Literal["s", "ms", "us", "ns"] | None = None
-    arrivals: Literal["auto", "exact", "spread"] = "auto"
-    reuse_outputs: bool | None = None
-    max_tokens: Tokens | Literal["exact"] | None = None
-    ignore_eos: bool = False
-
-    def __post_init__(self) -> None:
-        if (self.trace is None) == (self.generate is None):
-            raise ValueError("give either 'trace' or 'generate'")
+from kvsim.scenario.workload import Workload
 
 
 class Cost(Section, frozen=True):

@@ -16,7 +16,7 @@ from kvsim.scenario.errors import InputError
 from kvsim.scenario.launch import parse_command
 from kvsim.scenario.loading import engine_from
 from kvsim.scenario.types import Sglang, Vllm
-from kvsim.traces.rows import open_text
+from kvsim.traces.sources import open_text
 
 _PIECE_CHARACTERS = 1024 * 1024  # a longer line is read in pieces
 _EVENT = re.compile(

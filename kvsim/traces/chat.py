@@ -9,7 +9,7 @@ from random import Random
 from typing import Final
 
 from kvsim.scenario.errors import InputError
-from kvsim.scenario.types import Chat
+from kvsim.scenario.generate import Chat
 from kvsim.scenario.units import MAX_TOKENS, from_s
 from kvsim.traces.trace import Request, Trace
 from kvsim.traces.tree import Forks

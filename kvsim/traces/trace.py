@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from kvsim.traces.segments import Mark, Segment
 from kvsim.traces.tree import Chain, Forks, build_chains
 
 
@@ -21,7 +22,14 @@ class Request:
         self.continued = False  # its session has a later request
         self.tenant = 0  # its place in the trace's `tenants`
         self.task = 0
-        self.replica = -1  # where it was served, if the trace says
+        self.user = 0
+        self.model = 0
+        self.reasoning_tokens = 0  # the start of its answer, which the user does not see
+        self.last_mark: Mark | None = None  # where its prompt's segments are known
+        # What the trace says of the real request; -1 where it does not.
+        self.replica = -1
+        self.reported_cached_tokens = -1
+        self.think_ps = -1  # since the answer before it in its session ended
 
 
 class Trace:
@@ -29,12 +37,18 @@ class Trace:
 
     def __init__(self, requests: list[Request], forks: Forks) -> None:
         self.requests = requests
+        self.forks = forks
         lengths = [request.input_tokens + request.output_tokens for request in requests]
         self.chains: list[Chain] = build_chains(forks, lengths)
         self.origin_ps = 0  # the trace's own clock at simulated time 0
         self.has_sessions = True  # False where they were inferred
         self.tenants = [""]  # the first is for rows that name none
         self.tasks = [""]
+        self.users = [""]
+        self.models = [""]
+        self.segments: list[Segment] = []
+        self.format = "generated"
+        self.sharing = "recorded"  # or "estimated" from text, or "assumed" from lengths
         self.notes: list[str] = []
         latest: dict[int, Request] = {}
         for request in requests:

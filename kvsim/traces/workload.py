@@ -1,15 +1,14 @@
 """A scenario's workload becomes a Trace."""
 
 from collections.abc import Callable
-from pathlib import Path
 
-from kvsim.scenario.errors import InputError
 from kvsim.scenario.streams import stream
-from kvsim.scenario.types import Workload
 from kvsim.scenario.units import PS_PER_MS
+from kvsim.scenario.workload import Workload
 from kvsim.traces.arrivals import Clock
 from kvsim.traces.chat import generate_chat
-from kvsim.traces.mooncake import read_mooncake
+from kvsim.traces.formats import read_trace
+from kvsim.traces.intake import Intake
 from kvsim.traces.trace import Trace
 
 
@@ -17,10 +16,7 @@ def load_trace(workload: Workload, seed: int, on_rows: Callable[[int], None]) ->
     if workload.generate is not None:
         reuse_outputs = workload.reuse_outputs is not False
         return generate_chat(workload.generate, reuse_outputs, stream(seed, "chat"))
-    path = Path(workload.trace or "")
-    if not path.exists():
-        raise InputError(f"no such file: {path}", key="workload.trace")
-    trace = read_mooncake(path, workload, on_rows)
+    trace = read_trace(Intake(workload, seed, on_rows))
     if workload.arrivals != "exact":
         clock = Clock(trace.requests)
         if clock.is_coarse() or (workload.arrivals == "spread" and clock.tick_ps()):

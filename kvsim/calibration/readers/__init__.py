@@ -27,7 +27,7 @@ from kvsim.calibration.readers.records import NotResults, Record, records_in
 from kvsim.calibration.readers.table import Names, Table, find_table
 from kvsim.calibration.runs import Run, Steps, figures_of
 from kvsim.scenario.errors import InputError
-from kvsim.traces.rows import open_text
+from kvsim.traces.sources import open_text
 
 __all__ = ["figures_of", "read_results"]
 

@@ -8,8 +8,9 @@ from collections import deque
 from random import Random
 from typing import Final
 
-from kvsim.scenario.types import ClientSettings, Workload
+from kvsim.scenario.types import ClientSettings
 from kvsim.scenario.units import MAX_TOKENS, NEVER, from_s
+from kvsim.scenario.workload import Workload
 from kvsim.sim.attempt import PENDING, TIMED_OUT, Attempt, Watcher
 from kvsim.sim.engines.agenda import Agenda
 from kvsim.sim.engines.replica import Replica
@@ -196,13 +197,15 @@ class Clients(Watcher):
             else:
                 self._free += 1
         elif (place := self._follow_ups[call.place]) >= 0:
-            think_s = self._settings.think_s
-            gap_ps = self._requests[place].arrival_ps - request.arrival_ps
-            self._await(
-                Call(place), BEGIN, now_ps + (gap_ps if think_s is None else from_s(think_s))
-            )
+            self._await(Call(place), BEGIN, now_ps + self._think_ps(request, self._requests[place]))
         elif self._users and self._next < len(self._requests):
             self._begin(Call(self._take_arrival()), now_ps)
+
+    def _think_ps(self, earlier: Request, request: Request) -> int:
+        if self._settings.think_s is not None:
+            return from_s(self._settings.think_s)
+        known = request.think_ps >= 0
+        return request.think_ps if known else request.arrival_ps - earlier.arrival_ps
 
     def _await(self, call: Call, what: int, time_ps: int) -> None:
         call.awaits = what

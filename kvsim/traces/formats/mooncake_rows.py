@@ -1,13 +1,9 @@
 """The rows of a Mooncake JSONL file, checked one at a time."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import IO, Annotated
+from typing import Annotated
 
 import msgspec
 from msgspec import Meta
-from xopen import xopen
 
 from kvsim.scenario.errors import InputError
 from kvsim.scenario.units import MAX_TOKENS
@@ -39,10 +35,10 @@ _OTHER_FORMATS = {
 }
 
 
-def decode_loose_row(line: str, where: str) -> Row:
+def decode_loose_row(line: bytes, where: str) -> Row:
     """Read a row that has other keys besides ours, or ours in another letter case."""
     try:
-        fields = msgspec.json.decode(line, type=dict[str, object])
+        fields = msgspec.json.decode(line.decode(), type=dict[str, object])
     except (msgspec.MsgspecError, RecursionError) as error:
         raise InputError(f"expected one JSON object on each line ({error})", where) from None
     fields = {name.strip().lower().replace(" ", "_"): value for name, value in fields.items()}
@@ -54,17 +50,3 @@ def decode_loose_row(line: str, where: str) -> Row:
         return msgspec.convert(known, Row, strict=False)
     except msgspec.ValidationError as error:
         raise InputError(str(error).replace("$.", "").replace("`", "'"), where) from None
-
-
-@contextmanager
-def open_text(path: Path) -> Iterator[IO[str]]:
-    """Open a plain or compressed file. A failure to read it is bad input."""
-    try:
-        with xopen(path, "rt", encoding="utf-8-sig", threads=0) as file:
-            yield file
-    except UnicodeError:
-        raise InputError("is not UTF-8 text", path) from None
-    except InputError:
-        raise
-    except Exception as error:  # each decompressor has error types of its own
-        raise InputError(getattr(error, "strerror", None) or f"unreadable: {error}", path) from None

@@ -1,0 +1,26 @@
+"""A scenario's traffic: where it comes from, and how to read it."""
+
+from typing import Literal
+
+from kvsim.scenario.fields import Section, Tokens
+from kvsim.scenario.generate import Chat
+
+
+class Workload(Section, frozen=True):
+    trace: str | tuple[str, ...] | None = None
+    generate: Chat | None = None
+    format: str | None = None
+    block_size: Tokens | None = None
+    time_unit: Literal["s", "ms", "us", "ns"] | None = None
+    arrivals: Literal["auto", "exact", "spread"] = "auto"
+    reuse_outputs: bool | None = None
+    max_tokens: Tokens | Literal["exact"] | None = None
+    ignore_eos: bool = False
+
+    def __post_init__(self) -> None:
+        if bool(self.paths) == (self.generate is not None):
+            raise ValueError("give either 'trace' or 'generate'")
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        return (self.trace,) if isinstance(self.trace, str) else self.trace or ()

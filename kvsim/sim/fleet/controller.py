@@ -155,7 +155,7 @@ class Controller:
         )
 
     def _seat(self, routed: list[Pod]) -> None:
-        """A pod that enters routing takes the lowest free seat; one that surged moves down later."""
+        """A pod that enters routing takes the lowest free seat. One that surged moves down."""
         before = set(self._routed)
         taken = {pod.replica.ordinal for pod in routed if pod in before}
         free = (seat for seat in count() if seat not in taken)

@@ -245,7 +245,7 @@ def test_a_bad_calibration_exits_2(calibrated, arguments, message):
 def test_the_real_server_of_the_example_is_predicted_from_its_benchmarks(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(EXAMPLE, tmp_path / "example"))
     script = Path("README.md").read_text().split("```sh\n")[1].split("```")[0].replace("\\\n", "")
-    _, light, heavy = (
+    _, light, heavy, rollout = (
         json.loads(invoke(*shlex.split(line)[1:], "--json").stdout) for line in script.splitlines()
     )
     for test in (light, heavy):
@@ -261,6 +261,16 @@ def test_the_real_server_of_the_example_is_predicted_from_its_benchmarks(tmp_pat
             < measured
             < heavy["slower"][f"{metric}_ms"]["mean"]
         )
+
+    sets = ["--set", "fleet.router=recorded", "--phase-at", "40", "--phase-at", "80.16", "--json"]
+    recorded = invoke("validate", "rollout.yaml", "rollout-light/measured.csv", *sets)
+    for test in (rollout, json.loads(recorded.stdout)):
+        phases = [each["run"] for each in test["phases"]]
+        assert [each["measured"]["requests"] for each in phases] == [191, 181, 249]
+        for run in phases:
+            hit_rates = [run[side]["token_hit_rate"] for side in ("predicted", "measured")]
+            assert hit_rates[0] == pytest.approx(hit_rates[1], abs=0.01)
+            assert abs(run["errors"]["ttft"]) < 0.2
 
     sets = ["--set", "workload.reuse_outputs=false", "--json"]
     by_trace = invoke(

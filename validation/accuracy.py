@@ -10,8 +10,10 @@ from pathlib import Path
 import cpu_server
 import forms
 import kv_capacity
+import llmd_routing
 import public_runs
 import roofline
+import ttl
 from study import Study, markdown, median_table, signed
 
 from kvsim.calibration.calibrate import Calibration
@@ -54,8 +56,7 @@ def closed_loops(folder: Path) -> tuple[dict[str, str], list[Study]]:
         for users in (10, 25, 50, 100, 200)
     ]
     moe = public_runs.benchmaq_vllm(folder, "gpt-oss-120b")
-    stall = "The benchmarks had stalls of a second, which distort this profile and are not in it."
-    moe_runs = bundle(moe._replace(caveats=(*moe.caveats, stall))).held_out
+    moe_runs = moe.calibrate().held_out
     raw = folder / "benchmaq-vllm/raw"
     stalled = {path.name.split(".")[0]: stalled_s(path) for path in raw.glob("gpt-oss-120b/*/*")}
     shares = [stalled[run.name] / (run.measured.duration_s or 1) for run in moe_runs]
@@ -90,10 +91,16 @@ def bursts(folder: Path) -> tuple[str, list[Study]]:
     for study in studies:
         calibration = bundle(study)
         (run,) = calibration.held_out
+        timing = measured(calibration.profile)
+        ((attempts, _),) = study.bench().replay(timing, study.inputs.held_out)
+        tokens = sum(each.request.input_tokens - each.cached_tokens for each in attempts)
+        span_ps = max(each.first_token_ps for each in attempts) - attempts[0].arrival_ps
         # A full step of this burst's mean prompt: half cached, and then 2,048 tokens long.
-        step_ps = measured(calibration.profile).step_cost().step_ps(8192, 0, 16_384, 8192 * 1536)
-        rows.append([study.name, *signed(run), f"{8192e12 / step_ps:,.0f}"])
-    return markdown(["Deployment", *TITLES.values(), "Prefill, tokens/s"], rows), studies
+        step_ps = timing.step_cost().step_ps(8192, 0, 16_384, 8192 * 1536)
+        rates = (f"{tokens * 1e12 / span_ps:,.0f}", f"{8192e12 / step_ps:,.0f}")
+        rows.append([study.name, *signed(run), *rates])
+    header = ["Deployment", *TITLES.values(), "Prefill, whole burst", "Prefill, full step"]
+    return markdown(header, rows), studies
 
 
 def open_loops(folder: Path) -> tuple[dict[str, str], list[Study]]:
@@ -105,13 +112,11 @@ def open_loops(folder: Path) -> tuple[dict[str, str], list[Study]]:
         )
     floods: list[Group] = [(name, runs[:1]) for name, runs in groups]
     stages: list[Group] = []
-    families = [
-        public_runs.inference_perf(folder),
-        public_runs.lmbench(folder),
-        [public_runs.datacrunch(folder)],
-    ]
+    medians_only = [public_runs.datacrunch(folder)]  # they leave prefill too open to be bundled
+    families = [public_runs.inference_perf(folder), public_runs.lmbench(folder), medians_only]
     for family in families:
-        timing = measured(bundle(family[0]).profile)
+        first = family[0]
+        timing = measured((first.calibrate() if family is medians_only else bundle(first)).profile)
         stages += [
             (each.name, compare_runs(each.bench(), timing, each.inputs.held_out)) for each in family
         ]
@@ -148,7 +153,7 @@ def single_steps(folder: Path) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that holds measurements/")
+    parser.add_argument("data", type=Path, help="the folder that holds measurements/ and traces/")
     data = parser.parse_args().data
     folder = data / "measurements"
     closed, closed_studies = closed_loops(folder)
@@ -165,7 +170,9 @@ def main() -> None:
             bursts=burst_table,
             single_steps=single_steps(folder),
             forms=forms.table(folder),
-            cpu_server=cpu_server.table(),
+            **cpu_server.tables(),
+            routing=llmd_routing.table(),
+            ttl=ttl.table(data),
             kv_capacity=kv_capacity.table(data),
             roofline=roofline.table(data),
             uncalibrated=median_table(

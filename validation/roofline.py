@@ -163,7 +163,8 @@ def _buyers_question(study: Study) -> list[str]:
     return [
         "### B200 against H200, with no B200 run in the fit",
         "The ratio of B200's TPOT to H200's, on cells that match in all else. The target is a"
-        " median error within 15%. It was scored once, after the form was fixed. The ratio of the"
+        " median error within 15%. It was scored twice, with one change of the form between."
+        " The ratio of the"
         f" two memory bandwidths alone is off by {_spread(speeds[1] / speeds[0] / measured - 1)}."
         " A measured ratio includes software: the two GPUs ran other kernels, and often other"
         " engine versions and KV types. No GB200 run is in any fit.",

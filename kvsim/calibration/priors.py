@@ -26,8 +26,8 @@ Vector = NDArray[np.floating[Any]]
 # The spread of each term around its estimate, and whether it follows bandwidth or arithmetic.
 _BANDWIDTH, _ARITHMETIC, _HOST = range(3)
 _TERMS = {
-    "step_ms": (0.6, _BANDWIDTH),
-    "per_token_ms": (0.6, _ARITHMETIC),
+    "step_ms": (0.4, _BANDWIDTH),
+    "per_token_ms": (0.3, _ARITHMETIC),
     "per_decode_token_ms": (0.7, _ARITHMETIC),
     "small_batch_ms": (1.0, _BANDWIDTH),
     "hidden_ms": (0.7, _BANDWIDTH),

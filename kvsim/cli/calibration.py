@@ -97,6 +97,10 @@ def validate(
     trace: Annotated[
         Path | None, typer.Option(help="Back-test: FILE is a replay of this trace on that server.")
     ] = None,
+    phase_at: Annotated[
+        list[float] | None,
+        typer.Option(metavar="SECONDS", help="Back-test: a new phase begins at this time."),
+    ] = None,
     overrides: options.Set = None,
     json: options.Json = False,
     plot: options.Plot = None,
@@ -113,6 +117,8 @@ def validate(
         if not (is_scenario or trace):
             if overrides:
                 raise kvsim.InputError("changes a scenario; for a profile use --command", "--set")
+            if phase_at:
+                raise kvsim.InputError("is for a back-test of a scenario", "--phase-at")
             answer = kvsim.validate(
                 profile,
                 files,
@@ -129,7 +135,8 @@ def validate(
         if (cache or "cold").lower() != "cold":
             raise kvsim.InputError("a back-test starts with empty caches", "--cache")
         scenario = replay_scenario(profile, trace) if trace else profile
-        show(kvsim.backtest(scenario, files[0], overrides or ()), json, plot=plot, report=report)
+        test = kvsim.backtest(scenario, files[0], overrides or (), phases_s=phase_at)
+        show(test, json, plot=plot, report=report)
 
 
 def _print_benchmarks(commands: list[str], as_json: bool) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from kvsim.calibration.runs import Figures
 from kvsim.calibration.scores import METRICS, Comparison, StepComparison, headline
 from kvsim.reports.wording import Table, View, errors, figure, share
 from kvsim.studies.backtest import STEP_MARGIN, Backtest
@@ -19,7 +20,7 @@ TITLES = dict(zip(METRICS, ("Tokens/s", "E2E", "TPOT", "TTFT", "TTFT p99"), stri
 _LEGEND = "Measured (latencies in ms, means but for p99), and the error of the prediction."
 
 
-def accuracy_view(answer: Checked) -> View:
+def view(answer: Checked) -> View:
     if isinstance(answer, Backtest):
         return _backtest(answer)
     if isinstance(answer, Validation):
@@ -60,20 +61,27 @@ def _calibration(answer: Calibration) -> View:
 
 def _backtest(answer: Backtest) -> View:
     (run,) = answer.runs
-    columns = (run.measured, run.predicted, answer.faster, answer.slower)
+    tables = [_range_table("", run, answer.faster, answer.slower)]
+    for phase in answer.phases:
+        title = f"{phase.run.name}, {phase.run.measured.requests:,} requests"
+        tables.append(_range_table(title, phase.run, phase.faster, phase.slower))
+    facts = [("Requests", f"{run.measured.requests:,}")]
+    if answer.same_cached_share is not None:
+        facts.append(
+            ("Cached tokens", f"the server's own on {share(answer.same_cached_share)} of them")
+        )
+    return View([f"Back-test of {run.name}"], facts, tables, answer.notes)
+
+
+def _range_table(name: str, run: Comparison, faster: Figures, slower: Figures) -> Table:
+    columns = (run.measured, run.predicted, faster, slower)
     rows = [
         (title, *(figure(headline(each)[metric]) for each in columns), _error(run, metric))
         for metric, title in TITLES.items()
     ]
     rows.append(("Token hit rate", *(share(each.token_hit_rate) for each in columns), ""))
     margins = (f"steps -{STEP_MARGIN:.0%}", f"steps +{STEP_MARGIN:.0%}")
-    table = Table(("", "measured", "predicted", *margins, "error"), rows, "Latencies in ms.")
-    facts = [("Requests", f"{run.measured.requests:,}")]
-    if answer.same_cached_share is not None:
-        facts.append(
-            ("Cached tokens", f"the server's own on {share(answer.same_cached_share)} of them")
-        )
-    return View([f"Back-test of {run.name}"], facts, [table], answer.notes)
+    return Table((name, "measured", "predicted", *margins, "error"), rows, "Latencies in ms.")
 
 
 def _runs(title: str, runs: Sequence[Comparison]) -> list[Table]:

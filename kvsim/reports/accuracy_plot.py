@@ -18,13 +18,13 @@ if TYPE_CHECKING:
 _BAND = 0.1
 
 
-def accuracy_figure(answer: Checked) -> Figure:
+def figure(answer: Checked) -> Figure:
     if not answer.runs:
         raise InputError("a plot or page needs runs with clients; these files have only steps")
     held_out = getattr(answer, "held_out", [])
     groups = [("fitted", answer.runs, BLUE), ("not fitted", held_out, ORANGE)]
-    figure = Figure(figsize=(11, 3.2), layout="constrained")
-    panels = figure.subplots(1, len(TITLES), sharey=True)
+    drawing = Figure(figsize=(11, 3.2), layout="constrained")
+    panels = drawing.subplots(1, len(TITLES), sharey=True)
     for panel, (metric, title) in zip(panels, TITLES.items(), strict=True):
         panel.axhspan(-_BAND, _BAND, color=GREY, alpha=0.15, lw=0)
         panel.axhline(0, color=GREY, lw=1)
@@ -46,4 +46,4 @@ def accuracy_figure(answer: Checked) -> Figure:
     panels[0].yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     if held_out:
         panels[0].legend(frameon=False)
-    return figure
+    return drawing

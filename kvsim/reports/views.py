@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 from msgspec.structs import asdict
@@ -17,9 +19,15 @@ from kvsim.studies.impact import Impact
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from kvsim.reports.accuracy import Checked
+Answer = object
 
-    Answer = Result | Impact | Checked
+# For answers other than a run: the module of this package that has their `view`, and the one that
+# has their `figure`. Each is imported on first use.
+_REPORTS = {
+    "Backtest": ("accuracy", "accuracy_plot"),
+    "Calibration": ("accuracy", "accuracy_plot"),
+    "Validation": ("accuracy", "accuracy_plot"),
+}
 
 
 def result_of(answer: Answer) -> Result | None:
@@ -42,9 +50,8 @@ def data_of(answer: Answer, by: Sequence[str] = ()) -> object:
 
 def view_of(answer: Answer, by: Sequence[str] = ()) -> View:
     if not isinstance(answer, Result | Impact):
-        from kvsim.reports.accuracy import accuracy_view
-
-        return accuracy_view(answer)
+        other: View = _report(answer, 0).view(answer)
+        return other
     result = answer.result if isinstance(answer, Impact) else answer
     view = run_view(result.summary)
     tables = [group_table(*each) for each in _breakdowns(result, by).items()]
@@ -55,12 +62,18 @@ def view_of(answer: Answer, by: Sequence[str] = ()) -> View:
 
 
 def figure_of(answer: Answer) -> Figure:
-    from kvsim.reports.accuracy_plot import accuracy_figure
     from kvsim.reports.plot import timeline_figure
 
     if isinstance(answer, Impact):
         return timeline_figure(answer.result, answer.baseline)
-    return timeline_figure(answer) if isinstance(answer, Result) else accuracy_figure(answer)
+    if isinstance(answer, Result):
+        return timeline_figure(answer)
+    figure: Figure = _report(answer, 1).figure(answer)
+    return figure
+
+
+def _report(answer: Answer, part: int) -> ModuleType:
+    return import_module(f"kvsim.reports.{_REPORTS[type(answer).__name__][part]}")
 
 
 def _breakdowns(result: Result, by: Sequence[str]) -> dict[str, list[Group]]:

@@ -11,6 +11,7 @@ from kvsim.sim.fleet.fleet import Fleet
 from kvsim.sim.fleet.pods import Pod
 from kvsim.sim.results.result import Result
 from kvsim.sim.results.summary import summarise
+from kvsim.traces.trace import Trace
 from kvsim.traces.workload import load_trace
 
 Progress = Callable[[str, int, int | None], None]
@@ -20,17 +21,22 @@ Progress = Callable[[str, int, int | None], None]
 class Simulation:
     """A scenario's result, with its trace and engine kept for runs of variants of the rest.
 
-    With `leaps` off every step is taken singly: the same result, slowly.
+    With `leaps` off every step is taken singly: the same result, slowly. A `trace` stands in for
+    the workload's.
     """
 
     def __init__(
-        self, scenario: Scenario, progress: Progress | None = None, leaps: bool = True
+        self,
+        scenario: Scenario,
+        progress: Progress | None = None,
+        leaps: bool = True,
+        trace: Trace | None = None,
     ) -> None:
         self._report = report = progress or (lambda stage, done, total: None)
         self._leaps = leaps
         self._deployment = resolve(scenario.engine)
         fleet = Fleet(scenario, self._deployment, leaps)
-        self._trace = load_trace(
+        self._trace = trace or load_trace(
             scenario.workload, scenario.seed, lambda rows: report("Reading", rows, None)
         )
         self.result = self._result(scenario, fleet, "Simulating")
@@ -60,9 +66,14 @@ class Simulation:
         return fleet.run(self._trace, lambda sent: self._report(stage, sent, total), forced_hits)
 
 
-def simulate(scenario: Scenario, progress: Progress | None = None, leaps: bool = True) -> Result:
+def simulate(
+    scenario: Scenario,
+    progress: Progress | None = None,
+    leaps: bool = True,
+    trace: Trace | None = None,
+) -> Result:
     with collector_paused():
-        return Simulation(scenario, progress, leaps).result
+        return Simulation(scenario, progress, leaps, trace).result
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 import kvsim
+from kvsim.cli import trace
 from kvsim.cli.calibration import calibrate, validate
 from kvsim.cli.common import GATE_FAILED, exit_on_bad_input, show
 from kvsim.cli.memory import memory
@@ -96,6 +97,7 @@ def demo(
 
 for command in (calibrate, validate, memory):
     app.command()(command)
+app.add_typer(trace.app, name="trace")
 
 
 def main() -> None:

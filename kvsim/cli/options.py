@@ -9,6 +9,12 @@ Set = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Override a key: --set fleet.replicas=4."),
 ]
+Traffic = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="TRACE...", help="Files, folders or archives of a trace; or a scenario."
+    ),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print the answer as JSON, and nothing else.")]
 Requests = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Write a row per request (.csv, .parquet).")

@@ -20,8 +20,9 @@ _KEY: Final = re.compile(rb'(?<!\\)"([\w. -]{1,64})"\s*:')
 class Source:
     """One file, decompressed. `head` has its first bytes, and `stream` still has them all."""
 
-    def __init__(self, name: str, stream: Any) -> None:
+    def __init__(self, name: str, stream: Any, path: Path | None = None) -> None:
         self.name = name  # for messages
+        self.path = path  # None inside an archive
         self.stream = BufferedReader(stream, _HEAD_BYTES)
         if self.stream.peek(1).startswith(BOM_UTF8):
             self.stream.read(len(BOM_UTF8))
@@ -45,7 +46,7 @@ class Source:
 @contextmanager
 def open_source(path: Path) -> Iterator[Source]:
     with _reading(path), xopen(path, "rb", threads=0) as stream:
-        yield Source(str(path), stream)
+        yield Source(str(path), stream, path)
 
 
 @contextmanager

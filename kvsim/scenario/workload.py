@@ -2,8 +2,9 @@
 
 from typing import Literal
 
-from kvsim.scenario.fields import Section, Tokens
+from kvsim.scenario.fields import Positive, Section, Tokens
 from kvsim.scenario.generate import Chat
+from kvsim.scenario.tables import Columns, Sharing
 
 
 class Workload(Section, frozen=True):
@@ -16,6 +17,13 @@ class Workload(Section, frozen=True):
     reuse_outputs: bool | None = None
     max_tokens: Tokens | Literal["exact"] | None = None
     ignore_eos: bool = False
+    sharing: Sharing | Literal["none"] | None = None
+    columns: Columns | None = None
+    only: dict[Literal["model", "tenant", "task"], str | int] | None = None
+    rate_per_s: Positive | None = None
+    date_order: Literal["day-first", "month-first"] | None = None
+    duration_unit: Literal["s", "ms", "us", "ns"] | None = None
+    input_excludes_cached: bool | None = None
 
     def __post_init__(self) -> None:
         if bool(self.paths) == (self.generate is not None):

@@ -177,6 +177,13 @@ def test_the_affinity_filter_spills_when_the_warm_pod_is_too_far_behind(run):
     assert last != warm[0]
 
 
+@pytest.mark.parametrize("replicas", [5, 40])
+def test_ties_fall_evenly(run, replicas):
+    rows = [(100 * n, new(1), 1) for n in range(40 * replicas)]
+    shares = split(places(run(rows, "llm-d-load", replicas)), replicas)
+    assert 20 < min(shares) < max(shares) < 62
+
+
 # Dynamo.
 
 

@@ -15,6 +15,12 @@ from study import markdown
 import kvsim
 from kvsim.scenario.units import PS_PER_S
 
+READING = """\
+The study ran the precise index with prefix, KV and queue weights of 3/2/2, and the approximate one
+with 1/1/1. At 1/1/1 one waiting request cancels a whole prefix match, so the first queue scatters
+prefixes, which evicts others and lengthens the queues. When that begins is very sensitive to step
+times and to which requests the waiting gauge counts. One set of assumptions was tried, fixed before
+the first run:"""
 ASSUMPTIONS = """\
 - vLLM 0.10 with its default flags, BF16, and blocks of 64 tokens, as the precise index requires.
   Step times are kvsim's default for this model on 2 x H100; nothing is fitted to the study.
@@ -64,6 +70,9 @@ ARMS = (
     ),
     Arm("random", {}, Figures(45.281, 92.551, (2.299, 70.273, 91.519, 101.272, 105.988), 20)),
 )
+# The study's two indexes also differ in their weights. Swapping these tells the effects apart.
+WEIGHTS = ("prefix_weight", "kv_cache_weight", "queue_weight")
+OTHER_WEIGHTS = {"llm-d-precise": (1, 1, 1), "llm-d-approximate": (3, 2, 2)}
 
 
 def write_trace(path: Path, seed: int) -> None:
@@ -117,9 +126,13 @@ def table() -> str:
         for arm in ARMS:
             rows.append([f"`{arm.router}`", "Published", *_cells(arm.published)])
             rows.append(["", "Simulated", *_cells(simulate(trace, arm))])
+            if weights := OTHER_WEIGHTS.get(arm.router):
+                other = arm._replace(options=arm.options | dict(zip(WEIGHTS, weights, strict=True)))
+                label = "Simulated with weights {}/{}/{}".format(*weights)
+                rows.append(["", label, *_cells(simulate(trace, other))])
     stages = [f"p90 at {rate}/s" for rate in SHOWN_RATES]
     header = ["Router", "TTFT, s", "Mean", "p90", *stages, "Knee, requests/s"]
-    return f"{markdown(header, rows)}\n\nAssumed, before the first run:\n\n{ASSUMPTIONS}"
+    return f"{markdown(header, rows)}\n\n{READING}\n\n{ASSUMPTIONS}"
 
 
 def _p90(values: list[float]) -> float:

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from kvsim.scenario.fields import Positive, Section, Tokens
+from kvsim.scenario.fields import Positive, Seconds, Section, Tokens
 from kvsim.scenario.generate import Chat
 from kvsim.scenario.tables import Columns, Sharing
 
@@ -17,6 +17,13 @@ class Workload(Section, frozen=True):
     reuse_outputs: bool | None = None
     max_tokens: Tokens | Literal["exact"] | None = None
     ignore_eos: bool = False
+    from_s: Seconds | None = None
+    until_s: Seconds | None = None
+    pool_models: bool = False
+    id_scope: Literal["file", "trace"] | None = None
+    turns: Literal["whole", "increments"] | None = None
+    session_starts_s: Seconds | None = None
+    share_system_prompts: bool | None = None
     sharing: Sharing | Literal["none"] | None = None
     columns: Columns | None = None
     only: dict[Literal["model", "tenant", "task"], str | int] | None = None

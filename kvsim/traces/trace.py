@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+from typing import Final
+
 from kvsim.traces.segments import Mark, Segment
 from kvsim.traces.tree import Chain, Forks, build_chains
+
+MAX_MADE_REQUESTS: Final = 20_000_000
+"""The most that generating or growing traffic may make."""
 
 
 class Request:
@@ -31,6 +36,17 @@ class Request:
         self.reported_cached_tokens = -1
         self.think_ps = -1  # since the answer before it in its session ended
 
+    def copy(self, index: int, arrival_ps: int) -> Request:
+        """Its like, for another trace, which will settle whether it is `continued`."""
+        new = Request(index, arrival_ps, self.input_tokens, self.output_tokens)
+        new.max_tokens, new.priority, new.salt = self.max_tokens, self.priority, self.salt
+        new.session, new.session_id = self.session, self.session_id
+        new.tenant, new.task, new.user, new.model = self.tenant, self.task, self.user, self.model
+        new.reasoning_tokens, new.last_mark = self.reasoning_tokens, self.last_mark
+        new.replica, new.think_ps = self.replica, self.think_ps
+        new.reported_cached_tokens = self.reported_cached_tokens
+        return new
+
 
 class Trace:
     """Requests in arrival order. `chains[i]` is the path of request i's prompt and answer."""
@@ -38,8 +54,7 @@ class Trace:
     def __init__(self, requests: list[Request], forks: Forks) -> None:
         self.requests = requests
         self.forks = forks
-        lengths = [request.input_tokens + request.output_tokens for request in requests]
-        self.chains: list[Chain] = build_chains(forks, lengths)
+        self.chains: list[Chain] = []
         self.origin_ps = 0  # the trace's own clock at simulated time 0
         self.has_sessions = True  # False where they were inferred
         self.tenants = [""]  # the first is for rows that name none
@@ -48,11 +63,37 @@ class Trace:
         self.models = [""]
         self.segments: list[Segment] = []
         self.format = "generated"
+        self.source_format = ""  # what a converted trace was made from
+        self.paths: tuple[str, ...] = ()  # its inputs, which no output may replace
+        self.block_size = 1  # the tokens that one of its ids covers
+        # Where ids cover prompts only: the tree as recorded, and that with answers returning,
+        # with the note that goes with it. `forks` is one of the two.
+        self.prompt_forks: Forks | None = None
+        self.answer_forks: Forks | None = None
+        self.answer_note = ""
         self.sharing = "recorded"  # or "estimated" from text, or "assumed" from lengths
         self.notes: list[str] = []
+        self.set_requests(requests, forks)
+
+    def set_requests(self, requests: list[Request], forks: Forks) -> None:
+        self.requests = requests
+        self.forks = forks
+        lengths = [request.input_tokens + request.output_tokens for request in requests]
+        self.chains = build_chains(forks, lengths)
         latest: dict[int, Request] = {}
         for request in requests:
+            request.continued = False
             earlier = latest.get(request.session)
             if earlier is not None:
                 earlier.continued = request.session >= 0
             latest[request.session] = request
+
+    def with_requests(self, requests: list[Request], forks: Forks) -> Trace:
+        """Other requests, with this trace's names, origin and notes."""
+        new = Trace(requests, forks)
+        new.origin_ps, new.has_sessions = self.origin_ps, self.has_sessions
+        new.tenants, new.tasks = self.tenants, self.tasks
+        new.users, new.models, new.segments = self.users, self.models, self.segments
+        new.format, new.source_format, new.paths = self.format, self.source_format, self.paths
+        new.block_size, new.sharing, new.notes = self.block_size, self.sharing, self.notes.copy()
+        return new

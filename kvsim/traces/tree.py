@@ -8,6 +8,10 @@ O(log requests) chains however many turns or blocks it holds.
 
 from __future__ import annotations
 
+from typing import Final
+
+_WHOLE: Final = 2**60  # longer than any sequence
+
 
 class Chain:
     def __init__(self, parent: Chain | None, start: int) -> None:
@@ -68,6 +72,27 @@ class Forks:
             parent = self.parent[parent]
         self.parent.append(parent)
         self.at.append(at)
+
+
+def rearranged(forks: Forks, order: list[int]) -> Forks:
+    """The tree of some of the sequences, in another order. Any two share what they did."""
+    result = Forks()
+    # How far each sequence's new tokens have been sent in the new order, and by whom.
+    reach = [0] * len(forks.at)
+    sender = [-1] * len(forks.at)
+    for place, owner in enumerate(order):
+        end = _WHOLE
+        parent = -1
+        while owner >= 0:
+            parent, known = sender[owner], reach[owner]
+            if known < end:
+                sender[owner], reach[owner] = place, end
+            if known:
+                end = min(known, end)
+                break
+            owner, end = forks.parent[owner], forks.at[owner]
+        result.append(parent, end)
+    return result
 
 
 def build_chains(forks: Forks, lengths: list[int]) -> list[Chain]:

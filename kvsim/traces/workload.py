@@ -9,6 +9,7 @@ from kvsim.traces.arrivals import Clock
 from kvsim.traces.chat import generate_chat
 from kvsim.traces.formats import read_trace
 from kvsim.traces.intake import Intake
+from kvsim.traces.parts import separate_models, take_part
 from kvsim.traces.trace import Trace
 
 
@@ -17,6 +18,8 @@ def load_trace(workload: Workload, seed: int, on_rows: Callable[[int], None]) ->
         reuse_outputs = workload.reuse_outputs is not False
         return generate_chat(workload.generate, reuse_outputs, stream(seed, "chat"))
     trace = read_trace(Intake(workload, seed, on_rows))
+    take_part(trace, workload)
+    separate_models(trace, workload)
     if workload.arrivals != "exact":
         clock = Clock(trace.requests)
         if clock.is_coarse() or (workload.arrivals == "spread" and clock.tick_ps()):

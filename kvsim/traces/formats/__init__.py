@@ -1,17 +1,34 @@
 """Trace formats. Each is a module with `recognises(source)` and a `Reader`."""
 
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from importlib import import_module
 from pathlib import Path
 from typing import Protocol
 
 from kvsim.scenario.errors import InputError, nearest
+from kvsim.traces.files import Files
 from kvsim.traces.intake import Intake
-from kvsim.traces.sources import Source, open_source
+from kvsim.traces.sources import Source
 from kvsim.traces.trace import Trace
 
 # In the order in which they are tried. A module is imported when its turn comes.
 FORMATS = {
+    "converted": "converted",
     "mooncake": "mooncake",
+}
+
+# The keys of `workload` that only some formats take, so that none is given and then ignored.
+_ID_KEYS = {"id_scope", "turns", "session_starts_s", "share_system_prompts"}
+_OTHER_KEYS = {
+    *("block_size", "time_unit", "rate_per_s", "sharing", "columns", "date_order"),
+    *("duration_unit", "input_excludes_cached"),
+}
+_ID_FORMATS = {
+    "mooncake": {"block_size", "time_unit", "id_scope", "turns", "rate_per_s"},
+    "bailian": {"block_size", "time_unit", "id_scope"},
+    "weka": {"block_size", "id_scope", "session_starts_s", "share_system_prompts"},
+    "ragpulse": {"time_unit"},
+    "dynamo": {"block_size", "id_scope"},
 }
 
 
@@ -24,27 +41,58 @@ class Reader(Protocol):
 
 
 def read_trace(intake: Intake) -> Trace:
-    name = intake.workload.format
-    if name is not None and name not in FORMATS:
-        cause = f"unknown format '{name}'; {nearest(name, FORMATS)}"
-        raise InputError(cause, key="workload.format")
-    reader: Reader | None = None
-    for path in map(Path, intake.workload.paths):
-        if not path.exists():
-            raise InputError(f"no such file: {path}", key="workload.trace")
-        with open_source(path) as source:
-            name = name or _recognise(source)
-            reader = reader or import_module(f"{__name__}.{FORMATS[name]}").Reader(intake)
-            reader.read(source)
-    assert reader is not None
-    assert name is not None
-    trace = reader.compile()
-    trace.format = name
+    reading = _Reading(intake)
+    files = Files(reading.read)
+    for path in intake.workload.paths:
+        files.visit(Path(path))
+    if reading.reader is None:
+        raise InputError("holds no requests", intake.workload.paths[0])
+    trace = reading.reader.compile()
+    trace.format = reading.format
+    trace.notes += files.notes()
     return trace
+
+
+class _Reading:
+    """The first file settles the format, unless the scenario does."""
+
+    def __init__(self, intake: Intake) -> None:
+        self.reader: Reader | None = None
+        self.format = ""
+        self._intake = intake
+        self._first = ""
+        self._given = intake.workload.format and intake.workload.format.lower()
+        if self._given and self._given not in FORMATS:
+            cause = f"unknown format '{self._given}'; {nearest(self._given, FORMATS)}"
+            raise InputError(cause, key="workload.format")
+
+    def read(self, source: Source) -> None:
+        name = self._given or _recognise(source)
+        if self.reader is None:
+            self.format, self._first = name, source.name
+            self._check_keys()
+            self.reader = import_module(f"{__name__}.{FORMATS[name]}").Reader(self._intake)
+        elif name != self.format:
+            cause = f"has the format {name}, but {self._first} has {self.format}"
+            raise InputError(f"{cause}; a trace has one format", source.name)
+        self.reader.read(source)
+
+    def _check_keys(self) -> None:
+        if self.format not in _ID_FORMATS:
+            unused = _ID_KEYS
+        else:
+            unused = (_ID_KEYS | _OTHER_KEYS) - _ID_FORMATS[self.format]
+        for key in sorted(unused):
+            if getattr(self._intake.workload, key) is not None:
+                cause = f"does not apply to a trace of the format {self.format}"
+                raise InputError(cause, key=f"workload.{key}")
 
 
 def _recognise(source: Source) -> str:
     for name, module in FORMATS.items():
         if import_module(f"{__name__}.{module}").recognises(source):
             return name
-    return "mooncake"  # whose reader says what is missing
+    if source.head.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+        raise InputError("is not UTF-8 text", source.name)
+    cause = f"is in none of the known formats ({', '.join(FORMATS)})"
+    raise InputError(f"{cause}; if it is in one, name it in workload.format", source.name)

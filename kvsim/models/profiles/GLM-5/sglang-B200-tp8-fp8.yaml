@@ -12,24 +12,24 @@ engine:
     disable_radix_cache: true
 cost:
   step_ms: 15.76
-  per_token_ms: 0.04566
-  per_decode_token_ms: 0.02333
-  small_batch_ms: 0.5668
-  hidden_ms: 0.2289
-  per_context_token_ms: 1.669e-06
-  per_attention_pair_ms: 2.515e-07
+  per_token_ms: 0.04583
+  per_decode_token_ms: 0.02
+  small_batch_ms: 0.6279
+  hidden_ms: 0.2323
+  per_context_token_ms: 1.774e-06
+  per_attention_pair_ms: 2.537e-07
   all_experts_ms: 11.78
   experts_per_token_share: 0.03125
-  launch_floor_ms: 142.1
+  launch_floor_ms: 145.2
   graph_tokens: 512
   prefill_graphs: false
 front_end:
-  serial_ms: 0.6122
-  serial_per_token_ms: 0.003125
-  delay_ms: 15.37
-  per_token_ms: 0.01567
-  per_running_ms: 0.09852
-  jitter: 0.4498
+  serial_ms: 0.6419
+  serial_per_token_ms: 0.002854
+  delay_ms: 11.59
+  per_token_ms: 0.01638
+  per_running_ms: 0.0661
+  jitter: 0.4787
 range:
   step_tokens: 16384
   decoders: 128
@@ -38,9 +38,9 @@ range:
 error:
   method: each run left out
   runs: 16
-  e2e: 0.0217
-  tpot: 0.0216
-  ttft: 0.0902
+  e2e: 0.0214
+  tpot: 0.0217
+  ttft: 0.0911
 context_tokens: 202752
 caveats:
 - This profile rests on the mean TTFT and TPOT of closed-loop runs with unknown flags, on a server tuned

@@ -10,36 +10,36 @@ engine:
     tensor_parallel_size: 8
     disable_radix_cache: true
 cost:
-  step_ms: 15.42
-  per_token_ms: 0.09422
-  per_decode_token_ms: 0.06253
-  small_batch_ms: 0.8831
-  hidden_ms: 0.3299
-  per_context_token_ms: 3.116e-06
-  per_attention_pair_ms: 5.808e-07
-  all_experts_ms: 18.89
+  step_ms: 15.4
+  per_token_ms: 0.09351
+  per_decode_token_ms: 0.06056
+  small_batch_ms: 1.032
+  hidden_ms: 0.3259
+  per_context_token_ms: 3.164e-06
+  per_attention_pair_ms: 5.861e-07
+  all_experts_ms: 18.92
   experts_per_token_share: 0.03125
-  launch_floor_ms: 192.0
+  launch_floor_ms: 191.4
   graph_tokens: 512
   prefill_graphs: false
 front_end:
-  serial_ms: 0.8657
-  serial_per_token_ms: 0.002237
-  delay_ms: 17.23
-  per_token_ms: 0.00682
-  per_running_ms: 0.0817
-  jitter: 0.4389
+  serial_ms: 0.8391
+  serial_per_token_ms: 0.003314
+  delay_ms: 20.35
+  per_token_ms: 0.006881
+  per_running_ms: 0.08122
+  jitter: 0.4813
 range:
   step_tokens: 8192
   decoders: 64
   context_tokens: 264240
-  attention_pairs: 33541365
+  attention_pairs: 33543039
 error:
   method: each run left out
   runs: 13
-  e2e: 0.0254
-  tpot: 0.0254
-  ttft: 0.1431
+  e2e: 0.0277
+  tpot: 0.0272
+  ttft: 0.1341
 context_tokens: 202752
 caveats:
 - This profile rests on the mean TTFT and TPOT of closed-loop runs with unknown flags, on a server tuned

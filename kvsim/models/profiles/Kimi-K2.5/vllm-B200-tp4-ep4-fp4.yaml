@@ -13,24 +13,24 @@ engine:
     async_scheduling: true
     enable_expert_parallel: true
 cost:
-  step_ms: 6.682
-  per_token_ms: 0.0168
-  per_decode_token_ms: 0.01183
-  small_batch_ms: 0.6113
-  hidden_ms: 0.366
-  per_context_token_ms: 4.653e-06
-  per_attention_pair_ms: 4.724e-07
+  step_ms: 6.681
+  per_token_ms: 0.01669
+  per_decode_token_ms: 0.01153
+  small_batch_ms: 0.5839
+  hidden_ms: 0.384
+  per_context_token_ms: 4.851e-06
+  per_attention_pair_ms: 4.711e-07
   all_experts_ms: 18.55
   experts_per_token_share: 0.020833333333333332
-  launch_floor_ms: 125.3
+  launch_floor_ms: 126.0
   graph_tokens: 512
 front_end:
-  serial_ms: 0.9192
-  serial_per_token_ms: 0.00166
-  delay_ms: 15.92
-  per_token_ms: 0.003901
-  per_running_ms: 0.1192
-  jitter: 0.3716
+  serial_ms: 0.7874
+  serial_per_token_ms: 0.002004
+  delay_ms: 14.17
+  per_token_ms: 0.004224
+  per_running_ms: 0.1297
+  jitter: 0.4533
 range:
   step_tokens: 8192
   decoders: 64
@@ -39,9 +39,9 @@ range:
 error:
   method: each run left out
   runs: 13
-  e2e: 0.0169
-  tpot: 0.0176
-  ttft: 0.0438
+  e2e: 0.0162
+  tpot: 0.0169
+  ttft: 0.0417
 context_tokens: 262144
 caveats:
 - This profile rests on the mean TTFT and TPOT of closed-loop runs with unknown flags, on a server tuned

@@ -11,35 +11,35 @@ engine:
     enable_prefix_caching: false
     async_scheduling: true
 cost:
-  step_ms: 8.749
-  per_token_ms: 0.03777
-  per_decode_token_ms: 0.06585
-  small_batch_ms: 0.7378
-  hidden_ms: 0.2153
-  per_context_token_ms: 1.285e-05
-  per_attention_pair_ms: 2.541e-07
-  all_experts_ms: 13.8
+  step_ms: 8.769
+  per_token_ms: 0.03738
+  per_decode_token_ms: 0.06726
+  small_batch_ms: 0.7489
+  hidden_ms: 0.2293
+  per_context_token_ms: 1.329e-05
+  per_attention_pair_ms: 2.658e-07
+  all_experts_ms: 13.53
   experts_per_token_share: 0.020833333333333332
-  launch_floor_ms: 82.93
+  launch_floor_ms: 84.22
   graph_tokens: 512
 front_end:
-  serial_ms: 0.7385
-  serial_per_token_ms: 0.00343
-  delay_ms: 12.04
-  per_token_ms: 0.00545
-  per_running_ms: 0.24
-  jitter: 0.384
+  serial_ms: 0.7491
+  serial_per_token_ms: 0.002575
+  delay_ms: 10.26
+  per_token_ms: 0.007135
+  per_running_ms: 0.2392
+  jitter: 0.3306
 range:
   step_tokens: 8192
   decoders: 64
-  context_tokens: 528622
+  context_tokens: 528621
   attention_pairs: 33504430
 error:
   method: each run left out
   runs: 15
-  e2e: 0.0112
-  tpot: 0.0099
-  ttft: 0.0694
+  e2e: 0.0097
+  tpot: 0.0098
+  ttft: 0.0683
 context_tokens: 262144
 caveats:
 - This profile rests on the mean TTFT and TPOT of closed-loop runs with unknown flags, on a server tuned

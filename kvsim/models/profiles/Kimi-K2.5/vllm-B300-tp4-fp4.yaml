@@ -12,35 +12,35 @@ engine:
     enable_prefix_caching: false
     async_scheduling: true
 cost:
-  step_ms: 6.279
-  per_token_ms: 0.01519
-  per_decode_token_ms: 0.01096
-  small_batch_ms: 0.325
-  hidden_ms: 0.4334
+  step_ms: 6.266
+  per_token_ms: 0.01538
+  per_decode_token_ms: 0.009908
+  small_batch_ms: 0.2966
+  hidden_ms: 0.4594
   per_context_token_ms: 4.538e-06
-  per_attention_pair_ms: 4.46e-07
+  per_attention_pair_ms: 4.278e-07
   all_experts_ms: 18.43
   experts_per_token_share: 0.020833333333333332
-  launch_floor_ms: 42.51
+  launch_floor_ms: 47.11
   graph_tokens: 512
 front_end:
-  serial_ms: 0.7993
-  serial_per_token_ms: 0.002014
-  delay_ms: 20.94
-  per_token_ms: 0.003167
-  per_running_ms: 0.3637
-  jitter: 0.391
+  serial_ms: 0.8094
+  serial_per_token_ms: 0.002019
+  delay_ms: 14.57
+  per_token_ms: 0.003745
+  per_running_ms: 0.4885
+  jitter: 0.3599
 range:
   step_tokens: 8192
   decoders: 64
   context_tokens: 528685
-  attention_pairs: 33509990
+  attention_pairs: 33504430
 error:
   method: each run left out
   runs: 10
-  e2e: 0.0232
-  tpot: 0.0273
-  ttft: 0.0459
+  e2e: 0.0225
+  tpot: 0.0267
+  ttft: 0.0363
 context_tokens: 262144
 caveats:
 - This profile rests on the mean TTFT and TPOT of closed-loop runs with unknown flags, on a server tuned

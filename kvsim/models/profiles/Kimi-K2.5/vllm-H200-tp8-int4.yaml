@@ -11,24 +11,24 @@ engine:
     enable_prefix_caching: false
     async_scheduling: true
 cost:
-  step_ms: 8.455
-  per_token_ms: 0.04585
-  per_decode_token_ms: 0.05326
-  small_batch_ms: 0.7679
-  hidden_ms: 0.3469
-  per_context_token_ms: 1.82e-05
-  per_attention_pair_ms: 5.485e-07
-  all_experts_ms: 18.72
+  step_ms: 8.447
+  per_token_ms: 0.04621
+  per_decode_token_ms: 0.05219
+  small_batch_ms: 0.7735
+  hidden_ms: 0.3385
+  per_context_token_ms: 1.825e-05
+  per_attention_pair_ms: 5.36e-07
+  all_experts_ms: 18.71
   experts_per_token_share: 0.020833333333333332
-  launch_floor_ms: 97.59
+  launch_floor_ms: 99.16
   graph_tokens: 512
 front_end:
-  serial_ms: 0.8609
-  serial_per_token_ms: 0.002459
-  delay_ms: 15.31
-  per_token_ms: 0.005096
-  per_running_ms: 0.1614
-  jitter: 0.3343
+  serial_ms: 0.9061
+  serial_per_token_ms: 0.002137
+  delay_ms: 13.46
+  per_token_ms: 0.005189
+  per_running_ms: 0.1574
+  jitter: 0.3682
 range:
   step_tokens: 8192
   decoders: 64
@@ -37,9 +37,9 @@ range:
 error:
   method: each run left out
   runs: 15
-  e2e: 0.0088
-  tpot: 0.0086
-  ttft: 0.0203
+  e2e: 0.0092
+  tpot: 0.009
+  ttft: 0.0253
 context_tokens: 262144
 caveats:
 - This profile rests on the mean TTFT and TPOT of closed-loop runs with unknown flags, on a server tuned

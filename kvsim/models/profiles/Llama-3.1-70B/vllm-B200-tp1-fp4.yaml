@@ -13,22 +13,22 @@ engine:
     async_scheduling: true
 cost:
   step_ms: 12.53
-  per_token_ms: 0.0412
-  per_decode_token_ms: 0.02396
-  small_batch_ms: 0.6501
-  hidden_ms: 4.236
-  per_context_token_ms: 2.596e-05
-  per_attention_pair_ms: 2.399e-06
+  per_token_ms: 0.04158
+  per_decode_token_ms: 0.02324
+  small_batch_ms: 0.5718
+  hidden_ms: 4.476
+  per_context_token_ms: 2.619e-05
+  per_attention_pair_ms: 2.311e-06
   all_experts_ms: 0.0
-  launch_floor_ms: 46.53
+  launch_floor_ms: 47.47
   graph_tokens: 512
 front_end:
-  serial_ms: 0.7052
-  serial_per_token_ms: 0.002511
-  delay_ms: 6.188
-  per_token_ms: 0.002739
-  per_running_ms: 0.07804
-  jitter: 0.4254
+  serial_ms: 0.6952
+  serial_per_token_ms: 0.001992
+  delay_ms: 4.9
+  per_token_ms: 0.003336
+  per_running_ms: 0.06593
+  jitter: 0.4231
 range:
   step_tokens: 8192
   decoders: 64
@@ -37,9 +37,9 @@ range:
 error:
   method: each run left out
   runs: 15
-  e2e: 0.0182
-  tpot: 0.018
-  ttft: 0.0462
+  e2e: 0.0176
+  tpot: 0.0181
+  ttft: 0.0393
 context_tokens: 131072
 caveats:
 - This profile rests on the mean TTFT and TPOT of closed-loop runs with unknown flags, on a server tuned

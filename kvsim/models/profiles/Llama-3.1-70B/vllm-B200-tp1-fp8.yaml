@@ -12,23 +12,23 @@ engine:
     enable_prefix_caching: false
     async_scheduling: true
 cost:
-  step_ms: 15.78
-  per_token_ms: 0.07193
-  per_decode_token_ms: 0.04725
-  small_batch_ms: 0.7923
-  hidden_ms: 7.144
-  per_context_token_ms: 2.497e-05
-  per_attention_pair_ms: 2.238e-06
+  step_ms: 15.77
+  per_token_ms: 0.0718
+  per_decode_token_ms: 0.04632
+  small_batch_ms: 0.819
+  hidden_ms: 7.209
+  per_context_token_ms: 2.499e-05
+  per_attention_pair_ms: 2.274e-06
   all_experts_ms: 0.0
-  launch_floor_ms: 57.42
+  launch_floor_ms: 55.74
   graph_tokens: 512
 front_end:
-  serial_ms: 0.8218
-  serial_per_token_ms: 0.002892
-  delay_ms: 5.748
-  per_token_ms: 0.003958
-  per_running_ms: 0.08433
-  jitter: 0.3372
+  serial_ms: 0.8232
+  serial_per_token_ms: 0.002218
+  delay_ms: 5.397
+  per_token_ms: 0.004293
+  per_running_ms: 0.09639
+  jitter: 0.3724
 range:
   step_tokens: 8192
   decoders: 64
@@ -37,9 +37,9 @@ range:
 error:
   method: each run left out
   runs: 15
-  e2e: 0.0119
-  tpot: 0.0121
-  ttft: 0.0589
+  e2e: 0.0116
+  tpot: 0.012
+  ttft: 0.0586
 context_tokens: 131072
 caveats:
 - This profile rests on the mean TTFT and TPOT of closed-loop runs with unknown flags, on a server tuned

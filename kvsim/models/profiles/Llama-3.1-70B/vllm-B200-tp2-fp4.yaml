@@ -12,34 +12,34 @@ engine:
     enable_prefix_caching: false
     async_scheduling: true
 cost:
-  step_ms: 9.109
-  per_token_ms: 0.02995
-  per_decode_token_ms: 0.01962
-  small_batch_ms: 1.045
-  hidden_ms: 1.801
-  per_context_token_ms: 1.353e-05
-  per_attention_pair_ms: 1.02e-06
+  step_ms: 9.107
+  per_token_ms: 0.03006
+  per_decode_token_ms: 0.02071
+  small_batch_ms: 1.086
+  hidden_ms: 1.772
+  per_context_token_ms: 1.33e-05
+  per_attention_pair_ms: 1.022e-06
   all_experts_ms: 0.0
-  launch_floor_ms: 49.72
+  launch_floor_ms: 49.17
   graph_tokens: 512
 front_end:
-  serial_ms: 0.6878
-  serial_per_token_ms: 0.001672
-  delay_ms: 5.633
-  per_token_ms: 0.00323
-  per_running_ms: 0.1322
-  jitter: 0.4606
+  serial_ms: 0.6957
+  serial_per_token_ms: 0.001429
+  delay_ms: 6.977
+  per_token_ms: 0.00318
+  per_running_ms: 0.09756
+  jitter: 0.5026
 range:
   step_tokens: 8192
   decoders: 64
-  context_tokens: 528622
+  context_tokens: 528686
   attention_pairs: 33504430
 error:
   method: each run left out
   runs: 15
-  e2e: 0.0147
-  tpot: 0.0139
-  ttft: 0.0536
+  e2e: 0.0149
+  tpot: 0.0141
+  ttft: 0.0506
 context_tokens: 131072
 caveats:
 - This profile rests on the mean TTFT and TPOT of closed-loop runs with unknown flags, on a server tuned

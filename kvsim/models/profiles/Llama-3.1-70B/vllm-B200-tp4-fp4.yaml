@@ -12,23 +12,23 @@ engine:
     enable_prefix_caching: false
     async_scheduling: true
 cost:
-  step_ms: 7.132
-  per_token_ms: 0.02483
-  per_decode_token_ms: 0.03848
-  small_batch_ms: 0.5032
-  hidden_ms: 0.8638
-  per_context_token_ms: 5.864e-06
-  per_attention_pair_ms: 5.201e-07
+  step_ms: 7.138
+  per_token_ms: 0.02464
+  per_decode_token_ms: 0.03817
+  small_batch_ms: 0.4565
+  hidden_ms: 0.8734
+  per_context_token_ms: 6.126e-06
+  per_attention_pair_ms: 5.339e-07
   all_experts_ms: 0.0
-  launch_floor_ms: 66.91
+  launch_floor_ms: 67.43
   graph_tokens: 512
 front_end:
-  serial_ms: 0.6212
-  serial_per_token_ms: 0.0008505
-  delay_ms: 4.143
-  per_token_ms: 0.00163
-  per_running_ms: 0.1976
-  jitter: 0.3971
+  serial_ms: 0.7885
+  serial_per_token_ms: 0.0009995
+  delay_ms: 4.194
+  per_token_ms: 0.00223
+  per_running_ms: 0.1055
+  jitter: 0.4265
 range:
   step_tokens: 8192
   decoders: 64
@@ -37,9 +37,9 @@ range:
 error:
   method: each run left out
   runs: 15
-  e2e: 0.021
-  tpot: 0.0198
-  ttft: 0.0545
+  e2e: 0.02
+  tpot: 0.0183
+  ttft: 0.0587
 context_tokens: 131072
 caveats:
 - This profile rests on the mean TTFT and TPOT of closed-loop runs with unknown flags, on a server tuned

@@ -12,23 +12,23 @@ engine:
     enable_prefix_caching: false
     async_scheduling: true
 cost:
-  step_ms: 7.653
-  per_token_ms: 0.02983
-  per_decode_token_ms: 0.0327
-  small_batch_ms: 0.401
-  hidden_ms: 1.144
-  per_context_token_ms: 6.405e-06
-  per_attention_pair_ms: 5.306e-07
+  step_ms: 7.635
+  per_token_ms: 0.02978
+  per_decode_token_ms: 0.03207
+  small_batch_ms: 0.4315
+  hidden_ms: 1.24
+  per_context_token_ms: 6.521e-06
+  per_attention_pair_ms: 5.434e-07
   all_experts_ms: 0.0
-  launch_floor_ms: 82.52
+  launch_floor_ms: 83.8
   graph_tokens: 512
 front_end:
-  serial_ms: 0.7278
-  serial_per_token_ms: 0.001406
-  delay_ms: 10.21
-  per_token_ms: 0.002497
-  per_running_ms: 0.1014
-  jitter: 0.4634
+  serial_ms: 1.02
+  serial_per_token_ms: 0.001626
+  delay_ms: 8.107
+  per_token_ms: 0.002494
+  per_running_ms: 0.06326
+  jitter: 0.4702
 range:
   step_tokens: 8192
   decoders: 64
@@ -37,9 +37,9 @@ range:
 error:
   method: each run left out
   runs: 15
-  e2e: 0.02
-  tpot: 0.0179
-  ttft: 0.0646
+  e2e: 0.0198
+  tpot: 0.0178
+  ttft: 0.0528
 context_tokens: 131072
 caveats:
 - This profile rests on the mean TTFT and TPOT of closed-loop runs with unknown flags, on a server tuned

@@ -12,23 +12,23 @@ engine:
     enable_prefix_caching: false
     async_scheduling: true
 cost:
-  step_ms: 8.489
-  per_token_ms: 0.02856
-  per_decode_token_ms: 0.02757
-  small_batch_ms: 3.918
-  hidden_ms: 2.035
-  per_context_token_ms: 1.362e-05
-  per_attention_pair_ms: 5.804e-07
+  step_ms: 8.495
+  per_token_ms: 0.02866
+  per_decode_token_ms: 0.02759
+  small_batch_ms: 3.868
+  hidden_ms: 2.032
+  per_context_token_ms: 1.371e-05
+  per_attention_pair_ms: 5.575e-07
   all_experts_ms: 0.0
-  launch_floor_ms: 41.72
+  launch_floor_ms: 42.27
   graph_tokens: 512
 front_end:
-  serial_ms: 0.769
-  serial_per_token_ms: 0.00109
-  delay_ms: 4.607
-  per_token_ms: 0.001532
-  per_running_ms: 0.07071
-  jitter: 0.369
+  serial_ms: 0.7511
+  serial_per_token_ms: 0.001131
+  delay_ms: 4.292
+  per_token_ms: 0.001377
+  per_running_ms: 0.07277
+  jitter: 0.3643
 range:
   step_tokens: 8192
   decoders: 64
@@ -39,7 +39,7 @@ error:
   runs: 15
   e2e: 0.026
   tpot: 0.0248
-  ttft: 0.0317
+  ttft: 0.0271
 context_tokens: 131072
 caveats:
 - This profile rests on the mean TTFT and TPOT of closed-loop runs with unknown flags, on a server tuned

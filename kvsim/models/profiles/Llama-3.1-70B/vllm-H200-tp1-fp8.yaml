@@ -13,22 +13,22 @@ engine:
     async_scheduling: true
 cost:
   step_ms: 20.07
-  per_token_ms: 0.1267
-  per_decode_token_ms: 0.06942
-  small_batch_ms: 3.761
-  hidden_ms: 11.6
-  per_context_token_ms: 8.224e-05
-  per_attention_pair_ms: 4.212e-06
+  per_token_ms: 0.127
+  per_decode_token_ms: 0.06941
+  small_batch_ms: 3.712
+  hidden_ms: 11.37
+  per_context_token_ms: 8.245e-05
+  per_attention_pair_ms: 4.103e-06
   all_experts_ms: 0.0
-  launch_floor_ms: 56.98
+  launch_floor_ms: 55.64
   graph_tokens: 512
 front_end:
-  serial_ms: 0.8017
-  serial_per_token_ms: 0.002143
-  delay_ms: 9.495
-  per_token_ms: 0.004647
-  per_running_ms: 0.1245
-  jitter: 0.4376
+  serial_ms: 0.8078
+  serial_per_token_ms: 0.001963
+  delay_ms: 8.247
+  per_token_ms: 0.005248
+  per_running_ms: 0.1253
+  jitter: 0.4597
 range:
   step_tokens: 8192
   decoders: 64
@@ -37,9 +37,9 @@ range:
 error:
   method: each run left out
   runs: 13
-  e2e: 0.01
+  e2e: 0.0102
   tpot: 0.0117
-  ttft: 0.0299
+  ttft: 0.0279
 context_tokens: 131072
 caveats:
 - This profile rests on the mean TTFT and TPOT of closed-loop runs with unknown flags, on a server tuned

@@ -13,22 +13,22 @@ engine:
     async_scheduling: true
 cost:
   step_ms: 12.98
-  per_token_ms: 0.07277
+  per_token_ms: 0.07312
   per_decode_token_ms: 0.03462
-  small_batch_ms: 3.13
-  hidden_ms: 7.316
-  per_context_token_ms: 3.681e-05
-  per_attention_pair_ms: 2.173e-06
+  small_batch_ms: 3.118
+  hidden_ms: 7.193
+  per_context_token_ms: 3.674e-05
+  per_attention_pair_ms: 2.132e-06
   all_experts_ms: 0.0
-  launch_floor_ms: 55.93
+  launch_floor_ms: 55.54
   graph_tokens: 512
 front_end:
-  serial_ms: 0.8246
-  serial_per_token_ms: 0.001776
-  delay_ms: 8.66
-  per_token_ms: 0.003434
-  per_running_ms: 0.1445
-  jitter: 0.4683
+  serial_ms: 0.7652
+  serial_per_token_ms: 0.001596
+  delay_ms: 8.514
+  per_token_ms: 0.003336
+  per_running_ms: 0.1421
+  jitter: 0.439
 range:
   step_tokens: 8192
   decoders: 64
@@ -37,9 +37,9 @@ range:
 error:
   method: each run left out
   runs: 15
-  e2e: 0.0191
-  tpot: 0.0192
-  ttft: 0.0181
+  e2e: 0.0188
+  tpot: 0.0189
+  ttft: 0.0229
 context_tokens: 131072
 caveats:
 - This profile rests on the mean TTFT and TPOT of closed-loop runs with unknown flags, on a server tuned

@@ -12,23 +12,23 @@ engine:
     enable_prefix_caching: false
     async_scheduling: true
 cost:
-  step_ms: 9.195
-  per_token_ms: 0.04423
-  per_decode_token_ms: 0.04131
-  small_batch_ms: 1.842
-  hidden_ms: 2.39
-  per_context_token_ms: 2.21e-05
-  per_attention_pair_ms: 1.168e-06
+  step_ms: 9.201
+  per_token_ms: 0.04442
+  per_decode_token_ms: 0.04204
+  small_batch_ms: 1.792
+  hidden_ms: 2.452
+  per_context_token_ms: 2.214e-05
+  per_attention_pair_ms: 1.141e-06
   all_experts_ms: 0.0
-  launch_floor_ms: 44.61
+  launch_floor_ms: 46.17
   graph_tokens: 512
 front_end:
-  serial_ms: 0.8539
-  serial_per_token_ms: 0.001874
-  delay_ms: 8.784
-  per_token_ms: 0.002923
-  per_running_ms: 0.1018
-  jitter: 0.3606
+  serial_ms: 0.7701
+  serial_per_token_ms: 0.001741
+  delay_ms: 8.624
+  per_token_ms: 0.002951
+  per_running_ms: 0.097
+  jitter: 0.3455
 range:
   step_tokens: 8192
   decoders: 64
@@ -37,9 +37,9 @@ range:
 error:
   method: each run left out
   runs: 15
-  e2e: 0.0361
-  tpot: 0.036
-  ttft: 0.0228
+  e2e: 0.0315
+  tpot: 0.0314
+  ttft: 0.0265
 context_tokens: 131072
 caveats:
 - This profile rests on the mean TTFT and TPOT of closed-loop runs with unknown flags, on a server tuned

@@ -12,23 +12,23 @@ engine:
     enable_prefix_caching: false
     async_scheduling: true
 cost:
-  step_ms: 7.393
-  per_token_ms: 0.02731
-  per_decode_token_ms: 0.01724
-  small_batch_ms: 3.44
-  hidden_ms: 1.637
-  per_context_token_ms: 9.062e-06
-  per_attention_pair_ms: 5.426e-07
+  step_ms: 7.397
+  per_token_ms: 0.02753
+  per_decode_token_ms: 0.01707
+  small_batch_ms: 3.374
+  hidden_ms: 1.63
+  per_context_token_ms: 9.151e-06
+  per_attention_pair_ms: 5.235e-07
   all_experts_ms: 0.0
-  launch_floor_ms: 41.13
+  launch_floor_ms: 42.75
   graph_tokens: 512
 front_end:
-  serial_ms: 0.8134
-  serial_per_token_ms: 0.001446
-  delay_ms: 12.21
-  per_token_ms: 0.002116
-  per_running_ms: 0.1524
-  jitter: 0.4195
+  serial_ms: 0.7297
+  serial_per_token_ms: 0.001244
+  delay_ms: 10.38
+  per_token_ms: 0.002212
+  per_running_ms: 0.1266
+  jitter: 0.4264
 range:
   step_tokens: 8192
   decoders: 64
@@ -37,9 +37,9 @@ range:
 error:
   method: each run left out
   runs: 15
-  e2e: 0.0114
-  tpot: 0.0133
-  ttft: 0.0221
+  e2e: 0.0077
+  tpot: 0.0096
+  ttft: 0.0251
 context_tokens: 131072
 caveats:
 - This profile rests on the mean TTFT and TPOT of closed-loop runs with unknown flags, on a server tuned

@@ -11,38 +11,38 @@ engine:
     kv_cache_dtype: fp8
     enable_prefix_caching: false
     async_scheduling: true
+    max_cudagraph_capture_size: 2048
 cost:
-  step_ms: 5.162
-  per_token_ms: 0.008259
-  per_decode_token_ms: 0.0192
-  small_batch_ms: 0.9668
-  hidden_ms: 0.1365
-  per_context_token_ms: 4.919e-06
-  per_attention_pair_ms: 2.915e-07
-  all_experts_ms: 4.7
+  step_ms: 5.173
+  per_token_ms: 0.008761
+  per_decode_token_ms: 0.01949
+  small_batch_ms: 0.6082
+  hidden_ms: 0.1293
+  per_context_token_ms: 4.523e-06
+  per_attention_pair_ms: 2.844e-07
+  all_experts_ms: 4.997
   experts_per_token_share: 0.03125
-  launch_floor_ms: 67.4
-  graph_tokens: 512
+  launch_floor_ms: 69.66
+  graph_tokens: 2048
 front_end:
-  serial_ms: 0.7872
-  serial_per_token_ms: 0.00248
-  delay_ms: 7.959
-  per_token_ms: 0.003336
-  per_running_ms: 0.7414
-  jitter: 0.4822
+  serial_ms: 0.7489
+  serial_per_token_ms: 0.002185
+  delay_ms: 7.885
+  per_token_ms: 0.003121
+  per_running_ms: 0.6727
+  jitter: 0.5198
 range:
   step_tokens: 8192
   decoders: 128
   context_tokens: 1056160
-  attention_pairs: 33504430
+  attention_pairs: 33547015
 error:
   method: each run left out
   runs: 12
-  e2e: 0.0186
-  tpot: 0.0153
-  ttft: 0.1114
+  e2e: 0.0249
+  tpot: 0.023
+  ttft: 0.1113
 context_tokens: 196608
 caveats:
 - This profile rests on the mean TTFT and TPOT of closed-loop runs with unknown flags, on a server tuned
   for benchmarks; tails and long prompts were not measured.
-- That server had larger CUDA graphs, so the launch floor is an estimate.

@@ -11,25 +11,26 @@ engine:
     kv_cache_dtype: fp8
     enable_prefix_caching: false
     async_scheduling: true
+    max_cudagraph_capture_size: 2048
 cost:
-  step_ms: 6.932
-  per_token_ms: 0.007054
-  per_decode_token_ms: 0.01098
-  small_batch_ms: 0.2303
-  hidden_ms: 0.1336
-  per_context_token_ms: 4.468e-06
-  per_attention_pair_ms: 2.858e-07
+  step_ms: 6.928
+  per_token_ms: 0.01054
+  per_decode_token_ms: 0.009735
+  small_batch_ms: 0.1963
+  hidden_ms: 0.1304
+  per_context_token_ms: 4.641e-06
+  per_attention_pair_ms: 2.856e-07
   all_experts_ms: 7.302
   experts_per_token_share: 0.03125
-  launch_floor_ms: 77.5
-  graph_tokens: 512
+  launch_floor_ms: 92.98
+  graph_tokens: 2048
 front_end:
-  serial_ms: 0.8783
-  serial_per_token_ms: 0.00222
-  delay_ms: 13.3
-  per_token_ms: 0.004661
-  per_running_ms: 0.4066
-  jitter: 0.3576
+  serial_ms: 0.927
+  serial_per_token_ms: 0.002128
+  delay_ms: 11.1
+  per_token_ms: 0.004752
+  per_running_ms: 0.4414
+  jitter: 0.3426
 range:
   step_tokens: 8192
   decoders: 128
@@ -38,11 +39,10 @@ range:
 error:
   method: each run left out
   runs: 12
-  e2e: 0.0292
-  tpot: 0.0304
-  ttft: 0.0251
+  e2e: 0.0295
+  tpot: 0.0291
+  ttft: 0.049
 context_tokens: 196608
 caveats:
 - This profile rests on the mean TTFT and TPOT of closed-loop runs with unknown flags, on a server tuned
   for benchmarks; tails and long prompts were not measured.
-- That server had larger CUDA graphs, so the launch floor is an estimate.

@@ -11,38 +11,38 @@ engine:
     kv_cache_dtype: fp8
     enable_prefix_caching: false
     async_scheduling: true
+    max_cudagraph_capture_size: 2048
 cost:
-  step_ms: 5.912
-  per_token_ms: 0.008116
-  per_decode_token_ms: 0.01551
-  small_batch_ms: 0.28
-  hidden_ms: 0.3613
-  per_context_token_ms: 1.018e-05
-  per_attention_pair_ms: 5.843e-07
+  step_ms: 5.913
+  per_token_ms: 0.008273
+  per_decode_token_ms: 0.01579
+  small_batch_ms: 0.2814
+  hidden_ms: 0.3796
+  per_context_token_ms: 1.012e-05
+  per_attention_pair_ms: 5.551e-07
   all_experts_ms: 8.162
   experts_per_token_share: 0.03125
-  launch_floor_ms: 67.4
-  graph_tokens: 512
+  launch_floor_ms: 78.33
+  graph_tokens: 2048
 front_end:
-  serial_ms: 0.7723
-  serial_per_token_ms: 0.001908
-  delay_ms: 5.285
-  per_token_ms: 0.004466
-  per_running_ms: 0.5306
-  jitter: 0.3838
+  serial_ms: 0.6823
+  serial_per_token_ms: 0.002151
+  delay_ms: 5.408
+  per_token_ms: 0.004249
+  per_running_ms: 0.5966
+  jitter: 0.387
 range:
   step_tokens: 8192
   decoders: 128
-  context_tokens: 1056168
+  context_tokens: 1056166
   attention_pairs: 33504430
 error:
   method: each run left out
   runs: 12
-  e2e: 0.0135
-  tpot: 0.0131
-  ttft: 0.0416
+  e2e: 0.0155
+  tpot: 0.0153
+  ttft: 0.0328
 context_tokens: 196608
 caveats:
 - This profile rests on the mean TTFT and TPOT of closed-loop runs with unknown flags, on a server tuned
   for benchmarks; tails and long prompts were not measured.
-- That server had larger CUDA graphs, so the launch floor is an estimate.

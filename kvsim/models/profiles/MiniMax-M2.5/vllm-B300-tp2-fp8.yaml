@@ -11,38 +11,38 @@ engine:
     kv_cache_dtype: fp8
     enable_prefix_caching: false
     async_scheduling: true
+    max_cudagraph_capture_size: 2048
 cost:
-  step_ms: 7.274
-  per_token_ms: 0.01313
-  per_decode_token_ms: 0.01795
-  small_batch_ms: 0.2884
-  hidden_ms: 0.2251
-  per_context_token_ms: 8.502e-06
-  per_attention_pair_ms: 5.631e-07
+  step_ms: 7.261
+  per_token_ms: 0.01214
+  per_decode_token_ms: 0.01899
+  small_batch_ms: 0.2952
+  hidden_ms: 0.2531
+  per_context_token_ms: 9.215e-06
+  per_attention_pair_ms: 5.654e-07
   all_experts_ms: 14.51
   experts_per_token_share: 0.03125
-  launch_floor_ms: 77.5
-  graph_tokens: 512
+  launch_floor_ms: 94.74
+  graph_tokens: 2048
 front_end:
-  serial_ms: 1.08
-  serial_per_token_ms: 0.002417
-  delay_ms: 9.636
-  per_token_ms: 0.005269
-  per_running_ms: 0.7087
-  jitter: 0.4667
+  serial_ms: 0.7323
+  serial_per_token_ms: 0.002748
+  delay_ms: 9.664
+  per_token_ms: 0.006199
+  per_running_ms: 0.8299
+  jitter: 0.3449
 range:
   step_tokens: 8192
   decoders: 128
   context_tokens: 1056166
-  attention_pairs: 33504430
+  attention_pairs: 33547096
 error:
   method: each run left out
   runs: 12
-  e2e: 0.026
-  tpot: 0.0286
-  ttft: 0.0456
+  e2e: 0.0294
+  tpot: 0.0297
+  ttft: 0.0355
 context_tokens: 196608
 caveats:
 - This profile rests on the mean TTFT and TPOT of closed-loop runs with unknown flags, on a server tuned
   for benchmarks; tails and long prompts were not measured.
-- That server had larger CUDA graphs, so the launch floor is an estimate.

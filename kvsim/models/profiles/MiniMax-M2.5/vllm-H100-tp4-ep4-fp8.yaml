@@ -12,35 +12,35 @@ engine:
     async_scheduling: true
     enable_expert_parallel: true
 cost:
-  step_ms: 8.024
-  per_token_ms: 0.01998
-  per_decode_token_ms: 0.009032
-  small_batch_ms: 0.316
-  hidden_ms: 0.2282
-  per_context_token_ms: 1.897e-05
-  per_attention_pair_ms: 6.677e-07
+  step_ms: 8.018
+  per_token_ms: 0.01957
+  per_decode_token_ms: 0.009082
+  small_batch_ms: 0.3133
+  hidden_ms: 0.2351
+  per_context_token_ms: 1.905e-05
+  per_attention_pair_ms: 6.875e-07
   all_experts_ms: 16.78
   experts_per_token_share: 0.03125
-  launch_floor_ms: 39.24
+  launch_floor_ms: 44.14
   graph_tokens: 512
 front_end:
-  serial_ms: 0.8174
-  serial_per_token_ms: 0.00215
-  delay_ms: 12.72
-  per_token_ms: 0.003927
-  per_running_ms: 0.1122
-  jitter: 0.552
+  serial_ms: 0.8444
+  serial_per_token_ms: 0.002584
+  delay_ms: 9.771
+  per_token_ms: 0.004539
+  per_running_ms: 0.1316
+  jitter: 0.4379
 range:
   step_tokens: 8192
   decoders: 64
-  context_tokens: 131785
+  context_tokens: 131778
   attention_pairs: 33476653
 error:
   method: each run left out
   runs: 11
-  e2e: 0.0206
-  tpot: 0.0201
-  ttft: 0.0493
+  e2e: 0.0213
+  tpot: 0.0213
+  ttft: 0.0582
 context_tokens: 196608
 caveats:
 - This profile rests on the mean TTFT and TPOT of closed-loop runs with unknown flags, on a server tuned

@@ -11,24 +11,24 @@ engine:
     enable_prefix_caching: false
     async_scheduling: true
 cost:
-  step_ms: 10.41
-  per_token_ms: 0.0277
-  per_decode_token_ms: 0.02282
-  small_batch_ms: 0.4055
-  hidden_ms: 0.1878
-  per_context_token_ms: 1.565e-05
-  per_attention_pair_ms: 6.708e-07
+  step_ms: 10.4
+  per_token_ms: 0.02754
+  per_decode_token_ms: 0.02168
+  small_batch_ms: 0.3959
+  hidden_ms: 0.1879
+  per_context_token_ms: 1.59e-05
+  per_attention_pair_ms: 7.072e-07
   all_experts_ms: 11.71
   experts_per_token_share: 0.03125
-  launch_floor_ms: 57.39
+  launch_floor_ms: 59.34
   graph_tokens: 512
 front_end:
-  serial_ms: 0.7692
-  serial_per_token_ms: 0.001694
-  delay_ms: 6.779
-  per_token_ms: 0.003195
-  per_running_ms: 0.1602
-  jitter: 0.4348
+  serial_ms: 0.7998
+  serial_per_token_ms: 0.001841
+  delay_ms: 6.023
+  per_token_ms: 0.002992
+  per_running_ms: 0.1365
+  jitter: 0.395
 range:
   step_tokens: 8192
   decoders: 64
@@ -37,9 +37,9 @@ range:
 error:
   method: each run left out
   runs: 15
-  e2e: 0.0142
-  tpot: 0.0143
-  ttft: 0.0244
+  e2e: 0.0145
+  tpot: 0.0146
+  ttft: 0.0304
 context_tokens: 196608
 caveats:
 - This profile rests on the mean TTFT and TPOT of closed-loop runs with unknown flags, on a server tuned

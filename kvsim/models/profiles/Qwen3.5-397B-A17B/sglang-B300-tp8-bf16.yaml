@@ -10,36 +10,36 @@ engine:
     tensor_parallel_size: 8
     disable_radix_cache: true
 cost:
-  step_ms: 5.423
-  per_token_ms: 0.01073
-  per_decode_token_ms: 0.008351
-  small_batch_ms: 0.5319
-  hidden_ms: 0.2145
-  per_context_token_ms: 2.31e-06
-  per_attention_pair_ms: 4.449e-08
+  step_ms: 5.395
+  per_token_ms: 0.01159
+  per_decode_token_ms: 0.00769
+  small_batch_ms: 0.3818
+  hidden_ms: 0.2172
+  per_context_token_ms: 2.18e-06
+  per_attention_pair_ms: 4.366e-08
   all_experts_ms: 12.48
   experts_per_token_share: 0.01953125
-  launch_floor_ms: 41.05
+  launch_floor_ms: 50.67
   graph_tokens: 512
   prefill_graphs: false
 front_end:
-  serial_ms: 1.161
-  serial_per_token_ms: 0.006697
-  delay_ms: 74.73
-  per_token_ms: 0.003107
-  per_running_ms: 4.923
-  jitter: 0.4026
+  serial_ms: 3.141
+  serial_per_token_ms: 0.006538
+  delay_ms: 62.16
+  per_token_ms: 0.003012
+  per_running_ms: 4.718
+  jitter: 0.3018
 range:
   step_tokens: 16384
   decoders: 64
-  context_tokens: 528903
-  attention_pairs: 66812313
+  context_tokens: 528906
+  attention_pairs: 66879745
 error:
   method: each run left out
   runs: 10
-  e2e: 0.0193
-  tpot: 0.0179
-  ttft: 0.1081
+  e2e: 0.0182
+  tpot: 0.0168
+  ttft: 0.0971
 context_tokens: 262144
 caveats:
 - This profile rests on the mean TTFT and TPOT of closed-loop runs with unknown flags, on a server tuned

@@ -10,25 +10,26 @@ engine:
     tensor_parallel_size: 4
     enable_prefix_caching: false
     async_scheduling: true
+    max_cudagraph_capture_size: 2048
 cost:
-  step_ms: 3.408
-  per_token_ms: 0.01357
-  per_decode_token_ms: 0.0329
-  small_batch_ms: 0.3623
-  hidden_ms: 0.1013
+  step_ms: 3.409
+  per_token_ms: 0.01355
+  per_decode_token_ms: 0.03309
+  small_batch_ms: 0.3476
+  hidden_ms: 0.09849
   per_context_token_ms: 1.922e-06
-  per_attention_pair_ms: 1.321e-07
+  per_attention_pair_ms: 1.34e-07
   all_experts_ms: 3.176
   experts_per_token_share: 0.03125
-  launch_floor_ms: 43.9
-  graph_tokens: 512
+  launch_floor_ms: 47.62
+  graph_tokens: 2048
 front_end:
-  serial_ms: 0.7932
-  serial_per_token_ms: 0.001591
-  delay_ms: 10.72
-  per_token_ms: 0.003223
-  per_running_ms: 0.2788
-  jitter: 0.4843
+  serial_ms: 0.8845
+  serial_per_token_ms: 0.001771
+  delay_ms: 10.64
+  per_token_ms: 0.002956
+  per_running_ms: 0.2832
+  jitter: 0.4857
 range:
   step_tokens: 8192
   decoders: 64
@@ -37,11 +38,10 @@ range:
 error:
   method: each run left out
   runs: 15
-  e2e: 0.0085
-  tpot: 0.0132
-  ttft: 0.0306
+  e2e: 0.0083
+  tpot: 0.0133
+  ttft: 0.0353
 context_tokens: 131072
 caveats:
 - This profile rests on the mean TTFT and TPOT of closed-loop runs with unknown flags, on a server tuned
   for benchmarks; tails and long prompts were not measured.
-- That server had larger CUDA graphs, so the launch floor is an estimate.

@@ -16,11 +16,14 @@ import kvsim
 from kvsim.scenario.units import PS_PER_S
 
 READING = """\
-The study ran the precise index with prefix, KV and queue weights of 3/2/2, and the approximate one
-with 1/1/1. At 1/1/1 one waiting request cancels a whole prefix match, so the first queue scatters
-prefixes, which evicts others and lengthens the queues. When that begins is very sensitive to step
-times and to which requests the waiting gauge counts. One set of assumptions was tried, fixed before
-the first run:"""
+The precise router and the two cache-blind ones behave as published. **The approximate router's
+collapse is not reproduced.** It begins when requests wait: at weights of 1/1/1 for prefix, KV and
+queue, one waiting request cancels a whole prefix match, prefixes scatter, and the index never hears
+of their eviction. Whether requests wait depends on step times, which are estimated here, and the
+study's TTFT at light load is twice ours; the last rows have slower steps. It also depends on the
+waiting gauge: counting requests that came during the running step, which vLLM does not, put the knee
+at 25. So take no comfort from a simulated approximate router near its knee. One set of assumptions
+was tried, fixed before the first run:"""
 ASSUMPTIONS = """\
 - vLLM 0.10 with its default flags, BF16, and blocks of 64 tokens, as the precise index requires.
   Step times are kvsim's default for this model on 2 x H100; nothing is fitted to the study.
@@ -70,9 +73,7 @@ ARMS = (
     ),
     Arm("random", {}, Figures(45.281, 92.551, (2.299, 70.273, 91.519, 101.272, 105.988), 20)),
 )
-# The study's two indexes also differ in their weights. Swapping these tells the effects apart.
-WEIGHTS = ("prefix_weight", "kv_cache_weight", "queue_weight")
-OTHER_WEIGHTS = {"llm-d-precise": (1, 1, 1), "llm-d-approximate": (3, 2, 2)}
+SLOWER = 1.5
 
 
 def write_trace(path: Path, seed: int) -> None:
@@ -97,7 +98,7 @@ def write_trace(path: Path, seed: int) -> None:
                 sent += 1
 
 
-def simulate(trace: Path, arm: Arm, seed: int = 0, step_scale: float = 1) -> Figures:
+def simulate(trace: Path, arm: Arm, step_scale: float = 1) -> Figures:
     result = kvsim.run(
         {
             "workload": {"trace": trace, "block_size": QUESTION_TOKENS, "time_unit": "ms"}
@@ -106,7 +107,6 @@ def simulate(trace: Path, arm: Arm, seed: int = 0, step_scale: float = 1) -> Fig
             | {"kv_tokens": 307_328, "step_scale": step_scale}
             | {"flags": {"tensor_parallel_size": 2, "block_size": 64}},
             "fleet": {"replicas": 8, "router": arm.router, "router_options": arm.options},
-            "seed": seed,
         }
     )
     stages: list[list[float]] = [[] for _ in RATES]
@@ -126,10 +126,9 @@ def table() -> str:
         for arm in ARMS:
             rows.append([f"`{arm.router}`", "Published", *_cells(arm.published)])
             rows.append(["", "Simulated", *_cells(simulate(trace, arm))])
-            if weights := OTHER_WEIGHTS.get(arm.router):
-                other = arm._replace(options=arm.options | dict(zip(WEIGHTS, weights, strict=True)))
-                label = "Simulated with weights {}/{}/{}".format(*weights)
-                rows.append(["", label, *_cells(simulate(trace, other))])
+        for arm in ARMS[:2]:
+            label = f"Simulated, steps x {SLOWER}"
+            rows.append([f"`{arm.router}`", label, *_cells(simulate(trace, arm, SLOWER))])
     stages = [f"p90 at {rate}/s" for rate in SHOWN_RATES]
     header = ["Router", "TTFT, s", "Mean", "p90", *stages, "Knee, requests/s"]
     return f"{markdown(header, rows)}\n\n{READING}\n\n{ASSUMPTIONS}"

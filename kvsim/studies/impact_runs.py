@@ -31,7 +31,7 @@ class Columns:
     """
 
     def __init__(self, attempts: list[Attempt], pods: list[Pod]) -> None:
-        ready_ps = sorted(pod.ready_ps for pod in pods if pod.ready_ps != NEVER)
+        ready_ps = sorted(pod.routed_ps for pod in pods if pod.routed_ps != NEVER)
         ready_ps.append(max(attempts[-1].arrival_ps, *ready_ps))
         rows = np.array([attempt.request.index for attempt in attempts])
         table = np.zeros((rows.max() + 1, 8))

@@ -66,6 +66,7 @@ class Replica(Ranked):
         self._arriving: Heap[Sequence] = Heap()  # in the front end, ranked by when they leave it
         self._cancelled: list[Sequence] = []
         self._accepted = 0
+        self._unseen = 0  # accepted since the last pass; an engine's gauges do not show them yet
         self._polled_ps = 0
         self._polled = Gauges(0, 0, 0)
 
@@ -139,7 +140,8 @@ class Replica(Ranked):
         return self._polled
 
     def gauges(self) -> Gauges:
-        return Gauges(self.running_count(), self.waiting_count(), self.caches[0].held_tokens())
+        waiting = self.waiting_count() - self._unseen
+        return Gauges(self.running_count(), waiting, self.caches[0].held_tokens())
 
     # What each engine adds.
 
@@ -218,8 +220,10 @@ class Replica(Ranked):
         """Give one token to a sequence outside the Decoders' count."""
         if sequence.generated:
             self.gaps.add(self.clock_ps - sequence.token_ps, 1)
+            if sequence.generated == sequence.reasoning:
+                sequence.attempt.first_content_ps = self._returned_ps(self.clock_ps)
         elif sequence.attempt.outcome == PENDING:
-            sequence.attempt.begin_answer(self._returned_ps())
+            sequence.attempt.begin_answer(self._returned_ps(self.clock_ps))
         sequence.token_ps = self.clock_ps
         sequence.generated += 1
 
@@ -229,11 +233,20 @@ class Replica(Ranked):
         attempt.output_tokens = sequence.generated
         self._live.pop(attempt, None)
         if attempt.outcome == PENDING:
-            attempt.end(outcome, self._returned_ps())
+            attempt.end(outcome, self._returned_ps(self.clock_ps))
 
-    def _returned_ps(self) -> int:
+    def _returned_ps(self, made_ps: int) -> int:
         front_end = self.front_end
-        return self.clock_ps if front_end is None else front_end.returned_ps(self.clock_ps)
+        return made_ps if front_end is None else front_end.returned_ps(made_ps)
+
+    def _pass_milestones(self, tick: int, end_ps: int) -> None:
+        """Date those of the steps that have ended: `tick`'s at `end_ps`, later ones in the leap."""
+        milestones = self.decoders.milestones
+        while milestones.items and milestones.items[0].rank <= self.decoded_tick:
+            milestone = milestones.items[0]
+            made_ps = end_ps + self._leap.duration_ps(milestone.rank - tick)
+            milestone.attempt.first_content_ps = self._returned_ps(made_ps)
+            milestones.discard(milestone)
 
     def _engine_wake_ps(self) -> int:
         awaited, pending = self._awaited, self.pending
@@ -262,6 +275,7 @@ class Replica(Ranked):
         sequence.state = WAITING
         sequence.number = self._accepted
         self._accepted += 1
+        self._unseen += 1
         self.enqueue(sequence)
 
     def _run(self, until_ps: int) -> None:
@@ -293,6 +307,7 @@ class Replica(Ranked):
         previous = self.pending
         step = self._steps[1] if previous is self._steps[0] else self._steps[0]
         step.clear()
+        self._unseen = 0
         duration_ps = self.schedule(step)
         self.log.date(self.clock_ps)
         launched = None
@@ -314,6 +329,8 @@ class Replica(Ranked):
             self.gaps.add(step.end_ps - self.decoded_ps, step.decoders)
         if step.tick:
             self.decoded_ps, self.decoded_tick = step.end_ps, step.tick
+            if self.decoders.milestones.items:
+                self._pass_milestones(step.tick, step.end_ps)
         if not step.is_plain():
             self.handle(step)
             self.log.date(self.clock_ps)
@@ -346,6 +363,7 @@ class Replica(Ranked):
             ended = steps - 1
         if steps == 0:
             return
+        self._unseen = 0
         self.allocate_decode(steps)
         self.decoders.tick += steps
         duration_ps = leap.duration_ps(steps)
@@ -364,3 +382,5 @@ class Replica(Ranked):
             pending.end_ps, pending.tick = self._gpu_free_ps, self.decoders.tick
         self.clock_ps = self.decoded_ps = start_ps + leap.duration_ps(ended)
         self.decoded_tick = self.decoders.tick - (steps - ended)
+        if self.decoders.milestones.items:
+            self._pass_milestones(self.decoders.tick - steps, start_ps)

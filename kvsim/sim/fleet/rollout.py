@@ -1,6 +1,7 @@
 """The ways to replace a fleet's pods, as Kubernetes and Argo Rollouts have them."""
 
 import re
+from collections.abc import Callable
 from fractions import Fraction
 from math import ceil, floor
 
@@ -90,7 +91,7 @@ class Rollouts:
 
     def roll_out(self, revision: Revision, rollout: Rollout) -> None:
         self.target, self._rollout = revision, rollout
-        stories = {
+        stories: dict[str, Callable[[], Process]] = {
             "rolling": self._rolling,
             "recreate": self._recreate,
             "canary": self._canary,

@@ -122,6 +122,15 @@ def slo_notes(scenario: Scenario, trace: Trace, summary: Summary) -> list[str]:
     return notes
 
 
+def retention_notes(scenario: Scenario, trace: Trace, caching: bool) -> list[str]:
+    cache = scenario.cache
+    if not caching and (cache.ttl_s is not None or cache.pin_s is not None):
+        return ["Prefix caching is off, so cache.ttl_s and cache.pin_s do nothing."]
+    if cache.pin_s and cache.pin == "continued" and not any(r.continued for r in trace.requests):
+        return ["No session has a second request, so nothing is pinned; see cache.pin."]
+    return []
+
+
 def change_notes(scenario: Scenario, attempts: list[Attempt], from_ps: int) -> list[str]:
     notes = []
     first_ps, last_ps = attempts[0].arrival_ps, attempts[-1].arrival_ps

@@ -108,7 +108,7 @@ class Result:
             )
         if split.key == "replica":
             first_ps, last_ps = attempts[0].arrival_ps, attempts[-1].arrival_ps
-            serving = (p for p in self.pods if p.ready_ps <= last_ps and p.removed_ps > first_ps)
+            serving = (p for p in self.pods if p.routed_ps <= last_ps and p.removed_ps > first_ps)
             return groups(
                 attempts,
                 lambda each: each.first_admitted().replica,

@@ -38,10 +38,10 @@ def gpu_use(pods: list[Pod], start_ps: int, end_ps: int) -> GpuUse:
 def imbalance(pods: list[Pod], attempts: list[Attempt]) -> float | None:
     """The most tries that a replica got, over an even share of those sent while it served."""
     routed = Routed(attempts, len(pods))
-    served = [pod for pod in pods if pod.ready_ps != NEVER]
+    served = [pod for pod in pods if pod.routed_ps != NEVER]
     steps: Counter[int] = Counter({NEVER: 0})
     for pod in served:
-        steps[pod.ready_ps] += 1
+        steps[pod.routed_ps] += 1
         steps[pod.removed_ps] -= 1
     times_ps = sorted(steps)
     even = {times_ps[0]: 0.0}  # what a replica that always served would have had by then
@@ -50,7 +50,7 @@ def imbalance(pods: list[Pod], attempts: list[Attempt]) -> float | None:
         serving += steps[start_ps]
         sent = bisect_left(routed.sent_ps, end_ps) - bisect_left(routed.sent_ps, start_ps)
         even[end_ps] = even[start_ps] + (sent / serving if serving else 0)
-    shares = {pod.replica.number: even[pod.removed_ps] - even[pod.ready_ps] for pod in served}
+    shares = {pod.replica.number: even[pod.removed_ps] - even[pod.routed_ps] for pod in served}
     least = _BRIEF_SHARE * max(shares.values(), default=0)
     ratios = [routed.tries[number] / share for number, share in shares.items() if share > least]
     return max(ratios, default=None)

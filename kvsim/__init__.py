@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from kvsim.reports.files import save_profile as save_profile
     from kvsim.reports.files import save_report as save_report
     from kvsim.reports.files import save_requests as save_requests
+    from kvsim.reports.trace_files import convert_trace as convert_trace
+    from kvsim.reports.trace_files import save_trace as save_trace
     from kvsim.scenario.errors import InputError as InputError
     from kvsim.scenario.loading import load_scenario as load_scenario
     from kvsim.scenario.types import Scenario as Scenario
@@ -21,13 +23,20 @@ if TYPE_CHECKING:
     from kvsim.studies.backtest import backtest as backtest
     from kvsim.studies.benchmarks import benchmark_commands as benchmark_commands
     from kvsim.studies.calibrate import calibrate as calibrate
+    from kvsim.studies.generate import generate_trace as generate_trace
+    from kvsim.studies.curve import Curve as Curve
+    from kvsim.studies.curve import curve as curve
     from kvsim.studies.impact import Impact as Impact
     from kvsim.studies.impact import impact as impact
+    from kvsim.studies.inspection import Inspection as Inspection
+    from kvsim.studies.inspection import inspect_trace as inspect_trace
     from kvsim.studies.memory import memory as memory
     from kvsim.studies.run import demo as demo
     from kvsim.studies.run import run as run
+    from kvsim.studies.traffic import read_traffic as read_traffic
     from kvsim.studies.validate import Validation as Validation
     from kvsim.studies.validate import validate as validate
+    from kvsim.traces.downloads import fetch_trace as fetch_trace
 
 __version__ = "0.1.0"
 
@@ -37,6 +46,7 @@ _EXPORTS = {
     "models.memory": ("Memory",),
     "models.profile": ("Profile",),
     "reports.files": ("save_plot", "save_profile", "save_report", "save_requests"),
+    "reports.trace_files": ("convert_trace", "save_trace"),
     "scenario.errors": ("InputError",),
     "scenario.loading": ("load_scenario",),
     "scenario.types": ("Scenario",),
@@ -46,10 +56,15 @@ _EXPORTS = {
     "studies.backtest": ("Backtest", "backtest"),
     "studies.benchmarks": ("benchmark_commands",),
     "studies.calibrate": ("calibrate",),
+    "studies.generate": ("generate_trace",),
+    "studies.curve": ("Curve", "curve"),
     "studies.impact": ("Impact", "impact"),
+    "studies.inspection": ("Inspection", "inspect_trace"),
     "studies.memory": ("memory",),
     "studies.run": ("demo", "run"),
+    "studies.traffic": ("read_traffic",),
     "studies.validate": ("Validation", "validate"),
+    "traces.downloads": ("fetch_trace",),
 }
 
 if not TYPE_CHECKING:

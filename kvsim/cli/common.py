@@ -25,6 +25,10 @@ def exit_on_bad_input() -> Iterator[None]:
         raise typer.Exit(BAD_INPUT) from None
 
 
+def with_format(overrides: list[str] | None, trace_format: str | None) -> list[str]:
+    return [*(overrides or ()), *([f"workload.format={trace_format}"] if trace_format else ())]
+
+
 def print_json(answer: object) -> None:
     import msgspec
 

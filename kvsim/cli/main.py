@@ -14,6 +14,7 @@ from kvsim.cli.memory import memory
 from kvsim.cli.options import By, Impact, Json, Plot, Report, Requests, Set
 from kvsim.cli.plugins import Plugins
 from kvsim.cli.progress import ProgressLine
+from kvsim.cli.reuse import curve
 
 app = typer.Typer(
     add_completion=False,
@@ -95,7 +96,7 @@ def demo(
     run(DEMO, overrides, by, impact, json, requests, plot, report)
 
 
-for command in (calibrate, validate, memory):
+for command in (curve, calibrate, validate, memory):
     app.command()(command)
 app.add_typer(trace.app, name="trace")
 

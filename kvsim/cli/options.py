@@ -15,6 +15,9 @@ Traffic = Annotated[
         metavar="TRACE...", help="Files, folders or archives of a trace; or a scenario."
     ),
 ]
+Format = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The trace's format. Default: recognised.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print the answer as JSON, and nothing else.")]
 Requests = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Write a row per request (.csv, .parquet).")

@@ -7,7 +7,7 @@ import os
 import re
 from base64 import b64encode
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from io import BytesIO
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
@@ -28,6 +28,7 @@ _SUFFIXES = {
     "plot": (".png", ".svg", ".pdf"),
     "report": (".html", ".htm"),
     "profile": (".yaml", ".yml"),
+    "trace": (".parquet", ".jsonl"),
 }
 
 
@@ -49,7 +50,7 @@ def save_requests(result: Result, path: str | Path) -> None:
 
 
 def save_plot(answer: Answer, path: str | Path) -> None:
-    """Draw a run's timeline, or predicted against measured, as PNG, SVG or PDF."""
+    """Draw an answer's plot as PNG, SVG or PDF."""
     with _replacing(answer, Path(path), "plot") as partial, partial.open("wb") as file:
         _draw(answer, file, partial.suffix[1:])
 
@@ -81,17 +82,16 @@ def check_destinations(sources: Iterable[str | Path | None], **outputs: Path | N
             raise InputError(f"expected a name that ends in {' or '.join(_SUFFIXES[kind])}", path)
         if not path.parent.is_dir():
             raise InputError("its folder does not exist", path)
-        if path.resolve() in inputs:
+        in_a_folder = kind == "trace" and path.exists() and inputs & {*path.resolve().parents}
+        if path.resolve() in inputs or in_a_folder:
             raise InputError("is an input of this run, so it is not overwritten", path)
 
 
 @contextmanager
-def _replacing(answer: Answer, path: Path, kind: str) -> Iterator[Path]:
-    result = result_of(answer)
-    scenario = result.scenario if result else None
-    sources = (*scenario.workload.paths, scenario.engine.profile) if scenario else ()
+def replacing(path: Path, kind: str, sources: Iterable[str | None]) -> Iterator[Path]:
+    """Gives a file to write, which then takes the place of `path`."""
     check_destinations(sources, **{kind: path})
-    partial = path.with_name(f".kvsim-{os.getpid()}-{id(answer)}{path.suffix.lower()}")
+    partial = path.with_name(f".kvsim-{os.getpid()}-{id(path)}{path.suffix.lower()}")
     try:
         yield partial
         partial.replace(path)
@@ -100,6 +100,13 @@ def _replacing(answer: Answer, path: Path, kind: str) -> Iterator[Path]:
     finally:
         if partial.exists():
             partial.unlink()
+
+
+def _replacing(answer: Answer, path: Path, kind: str) -> AbstractContextManager[Path]:
+    result = result_of(answer)
+    scenario = result.scenario if result else None
+    sources = (*scenario.workload.paths, scenario.engine.profile) if scenario else ()
+    return replacing(path, kind, sources)
 
 
 def _draw(answer: Answer, file: IO[bytes], kind: str) -> None:

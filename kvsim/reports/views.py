@@ -26,6 +26,8 @@ Answer = object
 _REPORTS = {
     "Backtest": ("accuracy", "accuracy_plot"),
     "Calibration": ("accuracy", "accuracy_plot"),
+    "Curve": ("curve", "curve_plot"),
+    "Inspection": ("inspection", "inspection_plot"),
     "Validation": ("accuracy", "accuracy_plot"),
 }
 

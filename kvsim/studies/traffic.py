@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from kvsim.scenario.errors import InputError
 from kvsim.scenario.loading import Overrides, Source, load_document
 from kvsim.scenario.types import Scenario
@@ -15,9 +17,15 @@ Traffic = Source | Sequence[str | PathLike[str]]
 
 
 def read_traffic(
-    traffic: Traffic, overrides: Overrides = (), progress: Progress | None = None
+    traffic: Traffic,
+    overrides: Overrides = (),
+    progress: Progress | None = None,
+    recorded_times: bool = False,
 ) -> tuple[Scenario, Trace]:
-    """A YAML file is a scenario; other files and folders make one trace."""
+    """A YAML file is a scenario; other files and folders make one trace.
+
+    With `recorded_times`, the ties of a coarse clock are spread only if the workload says so.
+    """
     if isinstance(traffic, str | PathLike):
         traffic = [traffic]
     if isinstance(traffic, Sequence):
@@ -28,10 +36,12 @@ def read_traffic(
     report = progress or (lambda stage, done, total: None)
     try:
         scenario = document.convert(Scenario)
+        workload = scenario.workload
+        if recorded_times and workload.paths and workload.arrivals == "auto":
+            workload = replace(workload, arrivals="exact")
         with collector_paused():
-            trace = load_trace(
-                scenario.workload, scenario.seed, lambda rows: report("Reading", rows, None)
-            )
+            trace = load_trace(workload, scenario.seed, lambda rows: report("Reading", rows, None))
+        trace.paths = workload.paths
     except InputError as error:
         raise document.locate(error) from None
     return scenario, trace

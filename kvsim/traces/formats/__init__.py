@@ -15,6 +15,14 @@ from kvsim.traces.trace import Trace
 FORMATS = {
     "converted": "converted",
     "mooncake": "mooncake",
+    "weka": "weka",
+    "bailian": "bailian",
+    "ragpulse": "ragpulse",
+    "dynamo": "dynamo",
+    "tracelab": "tracelab",
+    "azure": "azure",
+    "burstgpt": "burstgpt",
+    "table": "table",
 }
 
 # The keys of `workload` that only some formats take, so that none is given and then ignored.
@@ -28,6 +36,7 @@ _ID_FORMATS = {
     "bailian": {"block_size", "time_unit", "id_scope"},
     "weka": {"block_size", "id_scope", "session_starts_s", "share_system_prompts"},
     "ragpulse": {"time_unit"},
+    "tracelab": {"sharing"},
     "dynamo": {"block_size", "id_scope"},
 }
 
@@ -68,6 +77,8 @@ class _Reading:
 
     def read(self, source: Source) -> None:
         name = self._given or _recognise(source)
+        if self._intake.workload.columns and not self._given and name not in ("azure", "burstgpt"):
+            name = "table"
         if self.reader is None:
             self.format, self._first = name, source.name
             self._check_keys()

@@ -69,6 +69,18 @@ def assume_sharing(intake: Intake) -> Forks:
     return forks
 
 
+def set_think_times(requests: list[Request], durations_ps: dict[int, int]) -> None:
+    """From how long the real requests of sessions took, by their `index`."""
+    if not durations_ps:
+        return
+    ends_ps: dict[int, int] = {}
+    for request in requests:
+        if request.session in ends_ps:
+            request.think_ps = max(request.arrival_ps - ends_ps.pop(request.session), 0)
+        if request.index in durations_ps:
+            ends_ps[request.session] = request.arrival_ps + durations_ps[request.index]
+
+
 def _previous_turns(intake: Intake, sharing: Sharing, grounds: list[str]) -> list[int]:
     """For each request, the longest shorter prompt of its session that nothing has extended."""
     requests = intake.requests
@@ -80,7 +92,7 @@ def _previous_turns(intake: Intake, sharing: Sharing, grounds: list[str]) -> lis
     for index, request in enumerate(requests):
         if request.session < 0:
             continue
-        turns = recent.setdefault((request.session, request.model, request.salt), [])
+        turns = recent.setdefault((request.session, _model(request, intake), request.salt), [])
         if turns:
             pairs += 1
             grown += requests[turns[-1]].input_tokens < request.input_tokens
@@ -142,6 +154,7 @@ class _Prefixes:
     """The stated prefixes. Each is one text, of which a prompt begins with more or less."""
 
     def __init__(self, intake: Intake, sharing: Sharing) -> None:
+        self._intake = intake
         self._sharing = sharing
         self._random = stream(intake.seed, "prefixes")
         self._drawn: dict[int, int] = {}  # by session
@@ -161,7 +174,7 @@ class _Prefixes:
         choice = self._random.randrange(sharing.prefixes)
         if request.session >= 0:
             choice = self._drawn.setdefault(request.session, choice)
-        key = (_owner(request, sharing.per), choice, request.model, request.salt)
+        key = (_owner(request, sharing.per), choice, _model(request, self._intake), request.salt)
         holder, held = self._longest.get(key, (-1, 0))
         forks.append(holder, min(tokens, held))
         if tokens > held:
@@ -184,3 +197,7 @@ def _owner(request: Request, per: str) -> int:
     if per == "task":
         return request.task
     return request.user if per == "user" else 0
+
+
+def _model(request: Request, intake: Intake) -> int:
+    return 0 if intake.workload.pool_models else request.model

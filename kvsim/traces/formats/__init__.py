@@ -22,7 +22,7 @@ FORMATS = {
     "tracelab": "tracelab",
     "azure": "azure",
     "burstgpt": "burstgpt",
-    "table": "table",
+    "table": "table",  # takes any text, so it stays last
 }
 
 # The keys of `workload` that only some formats take, so that none is given and then ignored.

@@ -15,7 +15,7 @@ from kvsim.traces.export import write_mooncake
 from kvsim.traces.formats.mooncake import USUAL_BLOCK_SIZE
 from kvsim.traces.masks import KEY_VARIABLE, LABELS, Masks
 from kvsim.traces.reuse import Reuse
-from kvsim.traces.stored import NAMES, write_parquet
+from kvsim.traces.stored import NAMES, lasting_notes, write_parquet
 from kvsim.traces.trace import Trace
 
 MAX_IDS = 2_000_000_000
@@ -47,13 +47,13 @@ def save_trace(
     masks = _masks(path, block_size, key, keep)
     with replacing(path, "trace", trace.paths) as partial, collector_paused():
         if masks is None:
-            notes = _export(trace, partial, block_size or USUAL_BLOCK_SIZE)
+            notes = trace.notes + _export(trace, partial, block_size or USUAL_BLOCK_SIZE)
         else:
             if trace.format == "generated" and masks.is_random:
                 masks.keep.update(LABELS)
             write_parquet(trace, partial, masks)
-            notes = _hidden(trace, masks)
-    return SavedTrace(str(path), len(trace.requests), path.stat().st_size, trace.notes + notes)
+            notes = lasting_notes(trace) + _hidden(trace, masks)
+    return SavedTrace(str(path), len(trace.requests), path.stat().st_size, notes)
 
 
 def convert_trace(
@@ -69,8 +69,8 @@ def convert_trace(
     """Read any traffic, with its recorded timestamps, and save it as `save_trace` does."""
     keep = _labels(keep)
     check_destinations((), trace=Path(path))
-    _masks(Path(path), block_size, key, keep)
-    _, trace = read_traffic(traffic, overrides, progress, recorded_times=True)
+    parquet = _masks(Path(path), block_size, key, keep) is not None
+    _, trace = read_traffic(traffic, overrides, progress, recorded_times=True, pool_models=parquet)
     return save_trace(trace, path, block_size=block_size, key=key, keep=keep)
 
 

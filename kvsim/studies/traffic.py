@@ -20,11 +20,14 @@ def read_traffic(
     traffic: Traffic,
     overrides: Overrides = (),
     progress: Progress | None = None,
+    *,
     recorded_times: bool = False,
+    pool_models: bool = False,
 ) -> tuple[Scenario, Trace]:
     """A YAML file is a scenario; other files and folders make one trace.
 
     With `recorded_times`, the ties of a coarse clock are spread only if the workload says so.
+    With `pool_models`, keeping models apart is left to whoever reads the trace next.
     """
     if isinstance(traffic, str | PathLike):
         traffic = [traffic]
@@ -39,6 +42,8 @@ def read_traffic(
         workload = scenario.workload
         if recorded_times and workload.paths and workload.arrivals == "auto":
             workload = replace(workload, arrivals="exact")
+        if pool_models and workload.paths:
+            workload = replace(workload, pool_models=True)
         with collector_paused():
             trace = load_trace(workload, scenario.seed, lambda rows: report("Reading", rows, None))
         trace.paths = workload.paths

@@ -36,6 +36,11 @@ class Intake:
         self.tasks = Names()
         self.users = Names()
         self.models = Names()
+        # Where ids cover prompts only. Trace says what these are.
+        self.block_size = 1
+        self.prompt_forks: Forks | None = None
+        self.answer_forks: Forks | None = None
+        self.answer_note = ""
         self._on_rows = on_rows
         self._empty_answers = 0
         self._origin_ps = 0
@@ -79,6 +84,9 @@ class Intake:
         trace = Trace(self.requests, forks)
         trace.origin_ps = self._origin_ps
         trace.notes = self.notes
+        trace.block_size, trace.answer_note = self.block_size, self.answer_note
+        if forks is self.prompt_forks or forks is self.answer_forks:
+            trace.prompt_forks, trace.answer_forks = self.prompt_forks, self.answer_forks
         if self._empty_answers:
             trace.notes.append(
                 f"{self._empty_answers:,} requests with no output generate one token."

@@ -14,6 +14,7 @@ LABELS = ("tenant", "task", "user", "model", "segment", "session")
 MIN_KEY_BYTES = 16
 
 _ROLES = {"tools", "system", "developer", "user", "assistant", "tool", "media"}
+_FILE_NAMES = "Not read as traffic: "
 _WORD = re.compile(r"[^\s,;()]*[^\s,;().:]")
 _QUOTED = re.compile(r"""(?<!\w)(['"`])(.+?)\1(?!\w)""")
 _PATH = re.compile(r"[/\\](?!s$)|@|\.(jsonl?|csv|tsv|parquet|ya?ml|txt|log|gz|xz|zst|zip|tar)$")
@@ -57,6 +58,8 @@ class Masks:
             phrases |= {each: self._hidden(each) for each in (path, Path(path).name) if " " in each}
         cleaned = []
         for note in notes:
+            if note.startswith(_FILE_NAMES):
+                note = f"{_FILE_NAMES}{self._hidden(note)}."
             for phrase, masked in phrases.items():
                 note = note.replace(phrase, masked)
             note = _QUOTED.sub(lambda found: f"'{self._quoted(found[2])}'", note)

@@ -31,6 +31,10 @@ def take_part(trace: Trace, workload: Workload) -> None:
         request.arrival_ps -= start_ps
     trace.origin_ps += start_ps
     trace.set_requests(kept, rearranged(trace.forks, places))
+    if trace.prompt_forks is not None:
+        trace.prompt_forks = rearranged(trace.prompt_forks, places)
+    if trace.answer_forks is not None:
+        trace.answer_forks = rearranged(trace.answer_forks, places)
     trace.notes.append(
         f"{len(kept):,} of {len(requests):,} requests are kept (workload.only, from_s, until_s)."
     )

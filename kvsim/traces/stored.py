@@ -75,6 +75,11 @@ def write_parquet(trace: Trace, path: Path, masks: Masks) -> None:
     )
 
 
+def lasting_notes(trace: Trace) -> list[str]:
+    """Whether models share prefixes is chosen anew whenever the file is read."""
+    return [note for note in trace.notes if "share prefixes (workload.pool_models)" not in note]
+
+
 def checksum(header: bytes, columns: list[str]) -> int:
     """Parquet's own checksums leave out its metadata, and would not miss a dropped column."""
     return crc32(header + ",".join(columns).encode())
@@ -128,7 +133,7 @@ def _header(trace: Trace, masks: Masks) -> Header:
         for label, field in NAMES.items()
     }
     segments = [_segment(segment, masks) for segment in trace.segments]
-    *notes, answer_note = masks.notes([*trace.notes, trace.answer_note], trace)
+    *notes, answer_note = masks.notes([*lasting_notes(trace), trace.answer_note], trace)
     return Header(
         key_fingerprint=masks.fingerprint(),
         source_format=trace.source_format or trace.format,
@@ -146,7 +151,7 @@ def _header(trace: Trace, masks: Masks) -> Header:
 def _segment(segment: Segment, masks: Masks) -> dict[str, Any]:
     return {
         name: masks.name("segment", value)
-        if isinstance(value, str) and name not in ("part", "scope")
+        if isinstance(value, str) and name not in ("part", "scope", "changes")
         else value
         for name, value in fields_of(segment).items()
     }

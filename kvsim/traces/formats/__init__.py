@@ -32,6 +32,7 @@ _OTHER_KEYS = {
     *("duration_unit", "input_excludes_cached"),
 }
 _ID_FORMATS = {
+    "converted": {"block_size"},
     "mooncake": {"block_size", "time_unit", "id_scope", "turns", "rate_per_s"},
     "bailian": {"block_size", "time_unit", "id_scope"},
     "weka": {"block_size", "id_scope", "session_starts_s", "share_system_prompts"},

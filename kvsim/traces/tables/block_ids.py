@@ -7,7 +7,7 @@ from kvsim.traces.blocks import BlockSizes, match_blocks
 from kvsim.traces.intake import Intake
 from kvsim.traces.tables.files import Batch
 from kvsim.traces.trace import Request, Trace
-from kvsim.traces.turns import Turns
+from kvsim.traces.turns import link_turns
 
 _ID = re.compile(r"""[^][\s,;|"'(){}]+""")
 
@@ -43,10 +43,4 @@ class BlockIds:
         requests = intake.requests
         ids = [self._ids[request.index] for request in requests]
         forks = match_blocks(ids, [request.input_tokens for request in requests], size)
-        turns = Turns(requests, forks, size)
-        turns.name_sessions()
-        reuse = intake.workload.reuse_outputs
-        if reuse or (reuse is None and turns.answers_return()):
-            forks = turns.with_answers(set())
-            intake.notes.append("Answers return in the next prompt (workload.reuse_outputs).")
-        return intake.trace(forks)
+        return intake.trace(link_turns(intake, forks, size, set()))

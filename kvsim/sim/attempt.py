@@ -44,6 +44,7 @@ class Attempt:
         self.queued_ps = -1  # when it had passed the front end
         self.scheduled_ps = -1
         self.first_token_ps = -1
+        self.first_content_ps = -1  # of the token after its reasoning, if it has any
         self.finished_ps = -1
         self.cached_tokens = 0  # at first admission
         self.prefilled_tokens = 0  # computed, again after each preemption

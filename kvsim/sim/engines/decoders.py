@@ -9,7 +9,7 @@ from typing import Final
 from mypy_extensions import i64
 
 from kvsim.models.cost import StepCost
-from kvsim.sim.engines.sequence import Sequence
+from kvsim.sim.engines.sequence import Milestone, Sequence
 from kvsim.sim.ordered import Heap, count_below
 
 # Within these bounds a leap's duration fits in 64 bits.
@@ -23,6 +23,7 @@ class Decoders:
         self.tick = 0  # decode steps launched
         self.count = 0
         self.by_finish: Heap[Sequence] = Heap()  # ranked by the tick of the step that ends them
+        self.milestones: Heap[Milestone] = Heap()
         self._block_size = block_size
         self._base_sum = 0  # of kv - tick
         self._phases: list[int] = []  # sorted; a member needs a block when tick % size is its phase
@@ -36,6 +37,11 @@ class Decoders:
         steps = sequence.prompt + sequence.output - 1 - sequence.kv  # the last token has no KV
         if steps > 0:
             self.by_finish.put(sequence, self.tick + steps, sequence.number)
+        if sequence.reasoning:
+            steps = sequence.prompt + sequence.reasoning - sequence.kv
+            if steps + sequence.placeholders > 0:  # a placeholder is a token of the step in flight
+                milestone = sequence.milestone = Milestone(sequence.attempt)
+                self.milestones.put(milestone, self.tick + steps, sequence.number)
 
     def remove(self, sequence: Sequence) -> None:
         """Take a member out, with its `kv` brought up to date."""
@@ -44,6 +50,8 @@ class Decoders:
         phase = (sequence.joined - sequence.kv) % self._block_size
         self._phases.pop(count_below(self._phases, phase))
         self.by_finish.discard(sequence)
+        if sequence.milestone is not None:
+            self.milestones.discard(sequence.milestone)
         sequence.kv += self.tick - sequence.joined
         sequence.joined = -1
 

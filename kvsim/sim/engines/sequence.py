@@ -15,6 +15,14 @@ RUNNING: Final = 2
 FINISHED: Final = 3
 
 
+class Milestone(Ranked):
+    """A decoder's first token after its reasoning, ranked by the tick of the step that makes it."""
+
+    def __init__(self, attempt: Attempt) -> None:
+        super().__init__()
+        self.attempt = attempt
+
+
 class Sequence(Ranked):
     """While it is one of the Decoders, `kv` and `generated` stay as they were when it joined."""
 
@@ -26,6 +34,8 @@ class Sequence(Ranked):
         self.prompt = attempt.request.input_tokens
         self.limit = limit  # the most it may generate: all that a scheduler may look at
         self.output = min(limit, attempt.request.output_tokens)  # where it will really stop
+        self.reasoning = attempt.request.reasoning_tokens
+        self.milestone: Milestone | None = None
         self.state = ARRIVING
         self.order = 0  # its place in the running batch
         self.kv = 0  # tokens that have KV once the steps in flight have run

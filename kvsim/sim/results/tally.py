@@ -20,6 +20,7 @@ class Tally:
         self.output_tokens = 0
         self.cut_short = 0
         self.preemptions = 0
+        self.reasoned = 0
         self.end_ps = 0
         self.ttft_ms: list[float] = []
         self.tpot_ms: list[float] = []
@@ -33,6 +34,10 @@ class Tally:
             samples.sort()
         for samples in (self.front_end_ms, self.queue_ms, self.prefill_ms):
             samples.sort()
+        self.ttfc_ms = self.ttft_ms
+        if self.reasoned:
+            done = [each for each in attempts if each.outcome == COMPLETED]
+            self.ttfc_ms = sorted([_ms(each.arrival_ps, _content_ps(each)) for each in done])
 
     def failed(self) -> int:
         return self.requests - self.outcomes[COMPLETED]
@@ -56,6 +61,7 @@ class Tally:
         if attempt.outcome != COMPLETED:
             return
         self.output_tokens += attempt.output_tokens
+        self.reasoned += attempt.request.reasoning_tokens > 0
         self.cut_short += attempt.output_tokens < attempt.request.output_tokens
         self.ttft_ms.append(_ms(attempt.arrival_ps, attempt.first_token_ps))
         self.e2e_ms.append(_ms(attempt.arrival_ps, attempt.finished_ps))
@@ -85,6 +91,16 @@ def hit_tokens(attempts: list[Attempt]) -> tuple[int, int]:
             cached_tokens += counted.cached_tokens
             input_tokens += attempt.request.input_tokens
     return cached_tokens, input_tokens
+
+
+def _content_ps(attempt: Attempt) -> int:
+    """When the user first sees something. An answer that is all reasoning shows only its end."""
+    reasoning_tokens = attempt.request.reasoning_tokens
+    if reasoning_tokens == 0:
+        return attempt.first_token_ps
+    if reasoning_tokens + 1 >= attempt.output_tokens:
+        return attempt.finished_ps
+    return attempt.first_content_ps
 
 
 def _ms(start_ps: int, end_ps: int) -> float:

@@ -108,6 +108,7 @@ class Summary(Struct, frozen=True):
     preemptions: int
     output_tokens_per_s: float
     ttft_ms: Latency
+    ttfc_ms: Latency | None  # to the first content, where answers begin with reasoning
     tpot_ms: Latency
     itl_ms: Latency
     e2e_ms: Latency

@@ -12,7 +12,7 @@ import pytest
 from random_cases import random_rows, write_rows
 
 import kvsim
-from kvsim.scenario.generate import Chat
+from kvsim.scenario.generate import Generate
 from kvsim.scenario.workload import Workload
 from kvsim.traces.tree import common_prefix
 from kvsim.traces.workload import load_trace
@@ -136,7 +136,7 @@ def test_a_file_that_cannot_be_used_says_why(data, cause, tmp_path):
 
 
 def test_generated_chat_has_the_rate_and_lengths_asked_for():
-    chat = Chat(duration_s=2000, requests_per_s=10, turns=4, think_s=10)
+    chat = Generate(duration_s=2000, requests_per_s=10, turns=4, think_s=10)
     trace = load_trace(Workload(generate=chat), 0, print)
     requests = trace.requests
     assert len(requests) == pytest.approx(20_000, rel=0.05)

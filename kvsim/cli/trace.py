@@ -3,9 +3,9 @@
 import typer
 
 from kvsim.cli.convert import convert
+from kvsim.cli.generate import generate
 from kvsim.cli.reuse import inspect
 from kvsim.cli.trace_fetch import fetch
-from kvsim.cli.generate import generate
 
 app = typer.Typer(
     no_args_is_help=True, help="Look into traffic, and convert, generate or download it."

@@ -12,6 +12,7 @@ _LATENCIES = {
     "front_end_ms": "  in the front end",
     "queue_ms": "  in the queue",
     "prefill_ms": "  in prefill",
+    "ttfc_ms": "Time to first content",
     "tpot_ms": "Time per output token",
     "itl_ms": "Inter-token latency",
     "e2e_ms": "End to end",
@@ -113,12 +114,13 @@ def errors(error: Errors) -> str:
 
 
 def _tables(summary: Summary) -> list[Table]:
-    latencies: dict[str, Latency] = {label: getattr(summary, n) for n, label in _LATENCIES.items()}
+    latencies = {label: getattr(summary, name) for name, label in _LATENCIES.items()}
     if summary.setup.loop == "closed" or any(c.name.startswith("session") for c in summary.slo):
         latencies["Whole session"] = summary.session_ms
     rows = [
         (label, *(_marked(latency, name) for name in FIGURES), f"{latency.count:,}")
         for label, latency in latencies.items()
+        if latency is not None
     ]
     found = [Table(("Latency, ms", *FIGURES, "count"), rows, _thin_footnote(rows))]
     if summary.input_tokens:

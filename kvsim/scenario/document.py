@@ -15,7 +15,7 @@ MAX_CHARACTERS = 256 * 1024
 MAX_VALUES = 100_000  # after aliases are expanded
 MAX_DEPTH = 16
 # 0.10 must not become 0.1.
-_TEXT_KEYS = ("version", "model", "gpu", "trace", "profile", "tenant", "task")
+_TEXT_KEYS = ("version", "model", "gpu", "trace", "profile", "tenant", "task", "name", "owner")
 
 
 class Document:

@@ -25,11 +25,7 @@ _NAMES = (
     ("engine", "kind"),
     ("fleet", "router"),
 )
-_NOT_MODELLED = (
-    ("cache", "tiers"),
-    ("workload", "rate_scale"),
-    ("workload", "clock_scale"),
-)
+_NOT_MODELLED = (("cache", "tiers"),)
 
 
 def load_scenario(source: Source, overrides: Overrides = ()) -> Scenario:

@@ -3,13 +3,13 @@
 from typing import Literal
 
 from kvsim.scenario.fields import Positive, Seconds, Section, Tokens
-from kvsim.scenario.generate import Chat
+from kvsim.scenario.generate import Generate
 from kvsim.scenario.tables import Columns, Sharing
 
 
 class Workload(Section, frozen=True):
     trace: str | tuple[str, ...] | None = None
-    generate: Chat | None = None
+    generate: Generate | None = None
     format: str | None = None
     block_size: Tokens | None = None
     time_unit: Literal["s", "ms", "us", "ns"] | None = None
@@ -17,6 +17,8 @@ class Workload(Section, frozen=True):
     reuse_outputs: bool | None = None
     max_tokens: Tokens | Literal["exact"] | None = None
     ignore_eos: bool = False
+    rate_scale: Positive = 1
+    clock_scale: Positive = 1
     from_s: Seconds | None = None
     until_s: Seconds | None = None
     pool_models: bool = False

@@ -10,6 +10,7 @@ class Segment:
         self.name = name
         self.part = part  # "tools", "system" or "messages", as hosted APIs divide a prompt
         self.scope = ""  # who shares it, where that was described
+        self.changes = ""  # how often, likewise: "never", "every request", "every 5 turns"
         self.owner = ""
         self.version = ""
 

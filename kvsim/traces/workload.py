@@ -2,25 +2,48 @@
 
 from collections.abc import Callable
 
+from kvsim.scenario.errors import InputError
 from kvsim.scenario.streams import stream
 from kvsim.scenario.units import PS_PER_MS
 from kvsim.scenario.workload import Workload
 from kvsim.traces.arrivals import Clock
-from kvsim.traces.chat import generate_chat
 from kvsim.traces.formats import read_trace
+from kvsim.traces.generators.mix import generate_trace
+from kvsim.traces.growth import scale_clock, scale_rate
 from kvsim.traces.intake import Intake
 from kvsim.traces.parts import separate_models, take_part
 from kvsim.traces.trace import Trace
 
+_FOR_ANY_TRAFFIC = ("reuse_outputs", "max_tokens", "ignore_eos", "rate_scale", "clock_scale")
+
 
 def load_trace(workload: Workload, seed: int, on_rows: Callable[[int], None]) -> Trace:
     if workload.generate is not None:
+        _refuse_keys_for_files(workload)
         reuse_outputs = workload.reuse_outputs is not False
-        return generate_chat(workload.generate, reuse_outputs, stream(seed, "chat"))
+        trace = generate_trace(workload.generate, seed, reuse_outputs, float(workload.rate_scale))
+    else:
+        trace = _read(workload, seed, on_rows)
+        if workload.rate_scale != 1:
+            trace = scale_rate(trace, float(workload.rate_scale), stream(seed, "growth"))
+    if workload.clock_scale != 1:
+        scale_clock(trace, float(workload.clock_scale))
+    return trace
+
+
+def _refuse_keys_for_files(workload: Workload) -> None:
+    plain = Workload(generate=workload.generate)
+    for key in workload.__struct_fields__:
+        if key not in _FOR_ANY_TRAFFIC and getattr(workload, key) != getattr(plain, key):
+            raise InputError("is for recorded traces, not for 'generate'", key=f"workload.{key}")
+
+
+def _read(workload: Workload, seed: int, on_rows: Callable[[int], None]) -> Trace:
     trace = read_trace(Intake(workload, seed, on_rows))
     take_part(trace, workload)
     separate_models(trace, workload)
-    if workload.arrivals != "exact":
+    as_made = workload.arrivals == "auto" and trace.source_format == "generated"
+    if workload.arrivals != "exact" and not as_made:
         clock = Clock(trace.requests)
         if clock.is_coarse() or (workload.arrivals == "spread" and clock.tick_ps()):
             clock.spread(stream(seed, "arrivals"))
@@ -30,4 +53,5 @@ def load_trace(workload: Workload, seed: int, on_rows: Callable[[int], None]) ->
             )
         elif clock.has_ties():
             trace.notes.append("Equal timestamps are replayed as bursts (workload.arrivals).")
+    trace.notes = list(dict.fromkeys(trace.notes))  # a converted trace may have had these steps
     return trace

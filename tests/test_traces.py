@@ -107,7 +107,7 @@ def test_ties_of_a_coarse_clock_are_spread_and_deliberate_bursts_are_not(tmp_pat
         (json.dumps(ROWS[0] | {"input_length": -5}), "input_length"),
         (json.dumps(ROWS[0] | {"timestamp": "noon"}), "timestamp"),
         (json.dumps(ROWS[0] | {"hash_ids": [1]}), "1 hash_ids do not fit"),
-        (json.dumps(ROWS[0] | {"parent_chat_id": 1}), "Bailian"),
+        (json.dumps(ROWS[0] | {"wait_for": ["a"]}), "dependencies"),
         ("[" * 100_000, "one JSON object on each line"),
     ],
     ids=lambda value: value[:30],

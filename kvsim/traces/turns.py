@@ -6,6 +6,7 @@ of the previous prompt. These rules recover the rest, and err towards less shari
 
 from typing import Final
 
+from kvsim.traces.intake import Intake
 from kvsim.traces.trace import Request
 from kvsim.traces.tree import Forks
 
@@ -90,3 +91,20 @@ class Turns:
     def _holds_answer(self, index: int, turn: int) -> bool:
         earlier = self._requests[turn]
         return self._requests[index].input_tokens >= earlier.input_tokens + earlier.output_tokens
+
+
+def link_turns(intake: Intake, forks: Forks, block_size: int, scripted: set[int]) -> Forks:
+    """Give every request a session, and let answers return if the trace or the scenario says so."""
+    turns = Turns(intake.requests, forks, block_size)
+    turns.name_sessions()
+    evidence = f"{turns.grew_by_answer:,} of {turns.extended:,} follow-ups grew by the answer"
+    reuse, notes = intake.workload.reuse_outputs, intake.notes
+    intake.block_size, intake.prompt_forks = block_size, forks
+    intake.answer_forks = answer_forks = turns.with_answers(scripted)
+    intake.answer_note = f"Answers return in the next prompt: {evidence} (workload.reuse_outputs)."
+    if reuse or (reuse is None and turns.answers_return()):
+        notes.append(intake.answer_note)
+        return answer_forks
+    if reuse is None and turns.extended:
+        notes.append(f"Answers are not reused: only {evidence} (workload.reuse_outputs).")
+    return forks

@@ -1,52 +1,59 @@
-"""The rows of a Mooncake JSONL file, checked one at a time."""
+"""A row of a Mooncake JSONL file, with the keys that its dialects add."""
 
 from typing import Annotated
 
-import msgspec
-from msgspec import Meta
+from msgspec import Meta, Raw, Struct
 
-from kvsim.scenario.errors import InputError
-from kvsim.scenario.units import MAX_TOKENS
+from kvsim.scenario.fields import Tokens
+from kvsim.traces.json_rows import JsonRows, Length, Time
+
+Name = str | int | None
 
 
-class Row(msgspec.Struct, forbid_unknown_fields=True, gc=False):
-    timestamp: Annotated[int, Meta(ge=0)] | Annotated[float, Meta(ge=0, le=1e19)]
-    input_length: Annotated[int, Meta(ge=1, le=MAX_TOKENS)]
-    output_length: Annotated[int, Meta(ge=0, le=MAX_TOKENS)]
-    hash_ids: list[int]
+class Row(Struct, forbid_unknown_fields=True, gc=False):
+    output_length: Length | None = None
+    input_length: Tokens | None = None
+    timestamp: Time | None = None
+    hash_ids: Raw = Raw()
     output_hash_ids: list[int] | None = None
-    max_tokens: Annotated[int, Meta(ge=1, le=MAX_TOKENS)] | None = None
+    max_tokens: Tokens | None = None
     priority: int | None = None
-    cache_salt: str | int | None = None
-    session_id: str | int | None = None
-    tenant: str | int | None = None
-    task: str | int | None = None
+    cache_salt: Name = None
+    session_id: Name = None
+    tenant: Name = None
+    task: Name = None
+    user: Name = None
+    model: Name = None
     replica: Annotated[int, Meta(ge=0)] | None = None
+    cached_tokens: Length | None = None
+    delay: Time | None = None
+    block_size: Tokens | None = None
+    block_tokens: list[Tokens] | None = None
+    # These are refused.
+    wait_for: list[Name] | None = None
+    tool_wait_ms: float | None = None
+    parent_chat_id: Name = None
 
 
-decode_row = msgspec.json.Decoder(Row, strict=False).decode
+def mooncake_rows() -> JsonRows:
+    aliases = {
+        "input_tokens": "input_length",
+        "output_tokens": "output_length",
+        "created_time": "timestamp",
+        "delay_ms": "delay",
+    }
+    return JsonRows(Row, aliases)
 
-# Formats that have Mooncake's four keys, but mean something else by them.
-_OTHER_FORMATS = {
-    "parent_chat_id": "a Qwen Bailian trace",
-    "block_tokens": "a trace with blocks of varying length",
-    "delay": "a trace with delays between turns",
-    "wait_for": "a trace with dependencies between requests",
-}
 
-
-def decode_loose_row(line: bytes, where: str) -> Row:
-    """Read a row that has other keys besides ours, or ours in another letter case."""
-    try:
-        fields = msgspec.json.decode(line.decode(), type=dict[str, object])
-    except (msgspec.MsgspecError, RecursionError) as error:
-        raise InputError(f"expected one JSON object on each line ({error})", where) from None
-    fields = {name.strip().lower().replace(" ", "_"): value for name, value in fields.items()}
-    for name, what in _OTHER_FORMATS.items():
-        if name in fields:
-            raise InputError(f"'{name}' marks {what}, which cannot be read yet", where)
-    known = {name: fields[name] for name in Row.__struct_fields__ if name in fields}
-    try:
-        return msgspec.convert(known, Row, strict=False)
-    except msgspec.ValidationError as error:
-        raise InputError(str(error).replace("$.", "").replace("`", "'"), where) from None
+def fault(row: Row) -> str:
+    """Why a row cannot be used."""
+    if row.parent_chat_id is not None:
+        return "'parent_chat_id' marks a Qwen Bailian trace; set workload.format to bailian"
+    if row.wait_for or row.tool_wait_ms:
+        return (
+            "dependencies between requests ('wait_for', 'tool_wait_ms') are not modelled;"
+            " give the Dynamo request trace that this file was made from"
+        )
+    if row.input_length is None:
+        return "has no 'input_length'; rows of text or messages cannot be mixed with lengths"
+    return "has no 'output_length'"

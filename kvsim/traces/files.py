@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
-from typing import Final
+from typing import Any, Final
 
 from kvsim.scenario.errors import InputError
 from kvsim.traces.sources import Source, open_member, open_source, unpacking
@@ -66,7 +66,7 @@ class Files:
             with unpacking(source.name):
                 member = archive.next()
             if member is None:
-                return
+                break
             if self._wanted(member.name, member.isdir()) and not member.isdir():
                 name = f"{source.name}/{member.name}"
                 stream = archive.extractfile(member) if member.isfile() else None
@@ -74,6 +74,13 @@ class Files:
                     raise InputError("is not a plain file; unpack the archive first", name)
                 with open_member(name, stream) as inner:
                     self._take(inner)
+        # tarfile takes a broken header for the end, and stops before a compressor's checksum.
+        rest: Any = archive.fileobj
+        intact = rest.tell() - archive.offset == tarfile.BLOCKSIZE
+        while intact and (padding := rest.read(2**16)):
+            intact = not padding.strip(b"\0")
+        if not intact:
+            raise InputError("is damaged or cut short", source.name)
 
     def _visit_zip(self, path: Path) -> None:
         from zipfile import ZipFile

@@ -28,4 +28,5 @@ def numbered_apart(samples: list[list[bytes]], overlap_in_time: bool) -> bool:
 
 def _counts_up(ids: dict[bytes, bytes]) -> bool:
     """Whether they are all the numbers from 0 or 1."""
-    return bool(ids) and all(b"%d" % number in ids for number in range(1, len(ids)))
+    first = 0 if b"0" in ids else 1
+    return bool(ids) and all(b"%d" % (first + number) in ids for number in range(len(ids)))

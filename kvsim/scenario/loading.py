@@ -118,9 +118,10 @@ def _resolve_paths(data: dict[str, Any], folder: Path) -> None:
             section[key] = str(folder / expanduser(section[key]))
         elif isinstance(section.get(key), list):
             section[key] = [str(folder / expanduser(str(each))) for each in section[key]]
-    engine = _section(data, "engine")
-    if isinstance(model := engine.get("model"), str) and model and exists(folder / model):
-        engine["model"] = str(folder / model)  # otherwise it is a name
+    for name, key in (("engine", "model"), ("workload", "tokenizer")):
+        section = _section(data, name)
+        if isinstance(value := section.get(key), str) and value and exists(folder / value):
+            section[key] = str(folder / value)  # otherwise it is a name
 
 
 def _tidy(document: Document, options: bool = False) -> None:

@@ -1,6 +1,8 @@
 """A scenario's traffic: where it comes from, and how to read it."""
 
-from typing import Literal
+from typing import Annotated, Literal
+
+from msgspec import Meta
 
 from kvsim.scenario.fields import Positive, Seconds, Section, Tokens
 from kvsim.scenario.generate import Generate
@@ -33,6 +35,10 @@ class Workload(Section, frozen=True):
     date_order: Literal["day-first", "month-first"] | None = None
     duration_unit: Literal["s", "ms", "us", "ns"] | None = None
     input_excludes_cached: bool | None = None
+    tokenizer: str | None = None
+    media_tokens: Annotated[int, Meta(ge=1, le=10**6)] | None = None
+    output_tokens: Tokens | None = None
+    turn_gap_s: Positive | None = None
 
     def __post_init__(self) -> None:
         if bool(self.paths) == (self.generate is not None):

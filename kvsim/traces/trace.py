@@ -31,6 +31,8 @@ class Request:
         self.model = 0
         self.reasoning_tokens = 0  # the start of its answer, which the user does not see
         self.last_mark: Mark | None = None  # where its prompt's segments are known
+        self.breakpoints: tuple[tuple[int, int], ...] = ()  # cache markers: tokens, TTL in seconds
+        self.cache_key = 0  # its `prompt_cache_key`, numbered from 1; it isolates nothing
         # What the trace says of the real request; -1 where it does not.
         self.replica = -1
         self.reported_cached_tokens = -1
@@ -43,6 +45,7 @@ class Request:
         new.session, new.session_id = self.session, self.session_id
         new.tenant, new.task, new.user, new.model = self.tenant, self.task, self.user, self.model
         new.reasoning_tokens, new.last_mark = self.reasoning_tokens, self.last_mark
+        new.breakpoints, new.cache_key = self.breakpoints, self.cache_key
         new.replica, new.think_ps = self.replica, self.think_ps
         new.reported_cached_tokens = self.reported_cached_tokens
         return new
@@ -73,6 +76,9 @@ class Trace:
         self.answer_note = ""
         self.sharing = "recorded"  # or "estimated" from text, or "assumed" from lengths
         self.notes: list[str] = []
+        # Logged calls that are not among its requests.
+        self.answer_cache_hits = 0
+        self.failed_calls = 0
         self.set_requests(requests, forks)
 
     def set_requests(self, requests: list[Request], forks: Forks) -> None:
@@ -95,5 +101,6 @@ class Trace:
         new.tenants, new.tasks = self.tenants, self.tasks
         new.users, new.models, new.segments = self.users, self.models, self.segments
         new.format, new.source_format, new.paths = self.format, self.source_format, self.paths
+        new.answer_cache_hits, new.failed_calls = self.answer_cache_hits, self.failed_calls
         new.block_size, new.sharing, new.notes = self.block_size, self.sharing, self.notes.copy()
         return new

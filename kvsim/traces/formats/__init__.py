@@ -20,6 +20,10 @@ FORMATS = {
     "ragpulse": "ragpulse",
     "dynamo": "dynamo",
     "tracelab": "tracelab",
+    "litellm": "litellm",
+    "opentelemetry": "opentelemetry",
+    "sharegpt": "sharegpt",
+    **dict.fromkeys(("api", "openai", "anthropic"), "api"),
     "azure": "azure",
     "burstgpt": "burstgpt",
     "table": "table",  # takes any text, so it stays last
@@ -31,6 +35,8 @@ _OTHER_KEYS = {
     *("block_size", "time_unit", "rate_per_s", "sharing", "columns", "date_order"),
     *("duration_unit", "input_excludes_cached"),
 }
+_LOG_KEYS = {"tokenizer", "media_tokens", "output_tokens", "turn_gap_s"}
+_LOG_FORMATS = ("litellm", "opentelemetry", "sharegpt", "api", "openai", "anthropic")
 _ID_FORMATS = {
     "converted": {"block_size"},
     "mooncake": {"block_size", "time_unit", "id_scope", "turns", "rate_per_s"},
@@ -94,6 +100,10 @@ class _Reading:
             unused = _ID_KEYS
         else:
             unused = (_ID_KEYS | _OTHER_KEYS) - _ID_FORMATS[self.format]
+        if self.format in _LOG_FORMATS:
+            unused = unused | _OTHER_KEYS - {"time_unit", "rate_per_s", "sharing", "date_order"}
+        else:
+            unused = unused | _LOG_KEYS
         for key in sorted(unused):
             if getattr(self._intake.workload, key) is not None:
                 cause = f"does not apply to a trace of the format {self.format}"

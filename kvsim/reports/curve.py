@@ -17,8 +17,8 @@ def view(curve: Curve) -> View:
     tables = [_points(summary)]
     if knee := summary.knee:
         headline = (
-            f"{knee.percent_of_ideal}% of the ideal hits need a cache of"
-            f" {_size(knee.capacity_tokens, knee.capacity_gib)}, or a TTL of {span(knee.ttl_s)}"
+            f"{knee.percent_of_ideal}% of the ideal hits need at least"
+            f" {_size(knee.capacity_tokens, knee.capacity_gib)} and a TTL of {span(knee.ttl_s)}"
         )
         rows = [
             (
@@ -82,6 +82,7 @@ def _points(summary: CurveSummary) -> Table:
     rates = "Hit rate", "Of the ideal", "With answers"
     header = ("Capacity, tokens", *["GiB"] * in_gib, "TTL", *rates)
     footnote = (
-        "LRU eviction. The TTL counts from the arrival of the last request that used a token."
+        "LRU eviction; the TTL counts from the last arrival that used a token. Answers add hits,"
+        " but also take room."
     )
     return Table(header, [row(point) for point in summary.points], footnote)

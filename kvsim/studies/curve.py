@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 POOLED = (
     "One pooled cache that starts empty, with text usable as soon as it arrives. A fleet splits"
-    " its cache and holds running requests in it, so it hits less: `kvsim run` simulates that."
+    " its cache and holds running requests in it, which costs hits: `kvsim run` simulates that."
 )
 KNEE_PERCENT = 90
 MAX_POINTS = 100_000

@@ -13,10 +13,13 @@ KEY_VARIABLE = "KVSIM_HASH_KEY"
 LABELS = ("tenant", "task", "user", "model", "segment", "session")
 MIN_KEY_BYTES = 16
 
+# The readers' own names for segments, which tell nothing of a log.
 _ROLES = {"tools", "system", "developer", "user", "assistant", "tool", "media"}
+_ROLES |= {"system prompt", "passage", "history", "web search", "template"}
+_HEADINGS = "Columns read: "
 _FILE_NAMES = "Not read as traffic: "
 _WORD = re.compile(r"[^\s,;()]*[^\s,;().:]")
-_QUOTED = re.compile(r"""(?<!\w)(['"`])(.+?)\1(?!\w)""")
+_QUOTED = re.compile(r"""(?<!\w)(['"])(.+?)\1(?!\w)""")
 _PATH = re.compile(r"[/\\](?!s$)|@|\.(jsonl?|csv|tsv|parquet|ya?ml|txt|log|gz|xz|zst|zip|tar)$")
 
 
@@ -62,14 +65,14 @@ class Masks:
                 note = f"{_FILE_NAMES}{self._hidden(note)}."
             for phrase, masked in phrases.items():
                 note = note.replace(phrase, masked)
-            note = _QUOTED.sub(lambda found: f"'{self._quoted(found[2])}'", note)
+            if not note.startswith(_HEADINGS):
+                note = _QUOTED.sub(self._quoted, note)
             cleaned.append(_WORD.sub(lambda found: self._word(found[0]), note))
         return cleaned
 
-    def _quoted(self, text: str) -> str:
-        if text.startswith("kvsim "):  # a command to run
-            return text
-        return self._masked.get(text) or self._hidden(text)
+    def _quoted(self, found: re.Match[str]) -> str:
+        quote, text = found.groups()
+        return f"{quote}{self._masked.get(text) or self._hidden(text)}{quote}"
 
     def _word(self, word: str) -> str:
         # A user named 7 or "a" is not what a note means by that word.

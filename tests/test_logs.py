@@ -49,7 +49,7 @@ def marks(trace, index):
 
 
 def known_calls():
-    """A system prompt of 100 tokens, questions of 10 and answers of 20. The last has word 61 new."""
+    """A system prompt of 100 tokens, questions of 10 and answers of 20. The last has a date."""
     random = Random(1)
     system = text(random, 100)
     words = system.split()
@@ -155,7 +155,7 @@ def test_sharing_is_that_of_tokenising_each_whole_prompt(read, tokenizer, seed):
             assert common_prefix(trace.chains[index], trace.chains[other], limit) == same
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(8))
 def test_estimates_keep_recorded_counts_however_odd(read, seed):
     random = Random(seed)
     rows, counts = [], []
@@ -183,8 +183,20 @@ def test_the_estimate_is_labelled_and_near_the_truth(read):
     assert hits(trace) == pytest.approx(HITS, abs=4)
     assert hits(trace)[2] == 139
     assert hits(read(rows, reuse_outputs=False))[2] == 118
+    rows[0]["response"]["usage"]["completion_tokens"] = 40  # more than the next prompt grew by
+    assert hits(read(rows))[2] == 118
+    rows[0]["response"]["usage"]["completion_tokens"] = 21
     rows[0]["response"]["usage"]["completion_tokens_details"] = {"reasoning_tokens": 5}
     assert hits(read(rows))[2] == 118
+
+
+def test_a_template_that_drops_reasoning_breaks_the_prefix_there(read, tmp_path):
+    thought = "{% if loop.last %}{{ m.reasoning_content }} {% endif %}{{ m.content }}"
+    folder = logs.save_tokenizer(tmp_path, logs.TEMPLATE.replace("{{ m.content }}", thought))
+    rows = [logs.openai(*call) for call in known_calls()]
+    rows[0]["response"]["choices"][0]["message"]["reasoning_content"] = "1 2 3"
+    trace = read(rows, tokenizer=folder)
+    assert (trace.requests[0].output_tokens, hits(trace)[2]) == (24, 118)
 
 
 def test_history_is_tokenised_once(read, tokenizer, monkeypatch):

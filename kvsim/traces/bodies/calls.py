@@ -82,7 +82,7 @@ class Call:
 
     def set_usage(self, usage: Usage | None) -> None:
         if usage is not None and usage.prompt:  # gateways write 0 for unknown
-            self.usage, self.output_tokens = usage, usage.generated
+            self.usage, self.output_tokens = usage, usage.generated or None
 
 
 def read_request(call: Call, body: Json) -> Prompt:

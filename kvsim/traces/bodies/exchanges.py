@@ -44,7 +44,7 @@ class Exchanges(Log):
         if is_other or not self._read_outcome(call, row):
             self.left_out[NOT_GENERATION if is_other else FAILED] += 1
             return
-        self._describe(call, row)
+        self._read_labels(call, row)
         if has_prompt or call.usage is None:
             self.set_prompt(call, read_request(call, body))
         if "text_input" in row:  # AIPerf puts a session's earlier turns before it
@@ -80,7 +80,7 @@ class Exchanges(Log):
         call.start = first(response, "created", "created_at")
         return True
 
-    def _describe(self, call: Call, row: Json) -> None:
+    def _read_labels(self, call: Call, row: Json) -> None:
         start = first(row, *_TIMES)
         call.start = start if start is not None else call.start or row.get("response_date")
         call.end = first(row, "end_time", "endTime")

@@ -1,6 +1,5 @@
 """Bodies that are not the whole prompt, which would give a plausible but wrong hit rate."""
 
-import re
 from typing import Final
 
 from kvsim.scenario.errors import InputError
@@ -10,17 +9,17 @@ from kvsim.traces.bodies.messages import TOOLS, Message
 from kvsim.traces.intake import Intake
 
 MAX_FLAWED_SHARE: Final = 0.02
-"""Of the prompt tokens. Up to here flawed calls share nothing, which lowers the hit rate as much."""
+"""Of the prompt tokens. Up to here flawed calls share nothing, which costs as much hit rate."""
 
-_MARKER: Final = re.compile(r"litellm_truncated(?! skipped [^\d])")
 _NO_BODY: Final = "it has no body"
 _TOKENS_PER_MESSAGE: Final = 8
+_TEMPLATE_TOKENS: Final = 64  # some templates add a system prompt
 _TOOL_PREAMBLE_TOKENS: Final = 700  # Anthropic's own instructions for tools
 
 
 def is_cut(message: Message) -> bool:
     text = message.plain()
-    return text == "redacted-by-litellm" or _MARKER.search(text) is not None
+    return text == "redacted-by-litellm" or "litellm_truncated" in text
 
 
 def find_short_bodies(calls: list[Call]) -> None:
@@ -32,7 +31,7 @@ def find_short_bodies(calls: list[Call]) -> None:
             call.flaw = _NO_BODY
         elif recorded and not call.flaw:
             tokens = _history_tokens(call.history, sizes) + sum(map(_tokens, call.head))
-            most = 2 * tokens + 16 if call.is_bare else 3 * tokens + 64
+            most = (2 if call.is_bare else 3) * tokens + _TEMPLATE_TOKENS
             if call.head and call.head[0].role == TOOLS:
                 most += _TOOL_PREAMBLE_TOKENS
             if recorded > most and not call.has_hidden_parts:

@@ -206,5 +206,5 @@ class Log:
             )
         if compacted := sum(bool(call.usage and call.usage.compactions) for call in calls):
             notes.append(
-                f"The provider compacted {compacted:,} prompts; they are replayed as they were sent."
+                f"The provider compacted {compacted:,} prompts; they are replayed as sent."
             )

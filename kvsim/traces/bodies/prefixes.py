@@ -1,4 +1,4 @@
-"""What token sequences share, found piece by piece. Each distinct piece is encoded and kept once."""
+"""What token sequences share, found piece by piece. Each distinct piece is encoded once."""
 
 from bisect import bisect_right
 from collections.abc import Callable

@@ -66,6 +66,8 @@ class Scale:
                 parent = self._forks.parent[parent]
             prompt = max(1, self.tokens((parent, end)))
         last = prompt + extent.answer_tokens
+        if end > at and shared >= prompt:  # no room for the answer, so it did not return as it was
+            shared = min(shared, self.prompt_tokens[parent])
         shared = min(shared, prompt - 1 if end > at else last)
 
         points = {at: shared}

@@ -89,6 +89,7 @@ class Sequences:
         scale = Scale(forks, extents)
         for (_, place, _), mark in self._marks.items():
             mark.end = scale.tokens(place)
+            mark.previous = _before(mark.previous, mark.end)
         scaled = Forks()
         for parent, at in zip(forks.parent, scale.at, strict=True):
             scaled.append(parent, at)
@@ -156,7 +157,10 @@ def _ending_at(mark: Mark | None, prompt: int) -> Mark | None:
     """A log can give one text two counts, and then a shared mark does not fit both."""
     if mark is None or mark.end == prompt:
         return mark
-    previous = mark.previous
-    while previous is not None and previous.end >= prompt:
-        previous = previous.previous
-    return Mark(previous, prompt, mark.segment)
+    return Mark(_before(mark.previous, prompt), prompt, mark.segment)
+
+
+def _before(mark: Mark | None, end: int) -> Mark | None:
+    while mark is not None and mark.end >= end:
+        mark = mark.previous
+    return mark

@@ -92,7 +92,7 @@ def test_dates_in_any_spelling(read, spelling, monkeypatch):
         "time_s,input,output\r0,1200,30\rtime_s,input,output\r1.25,980,1500\r3.5,15000,7\r",
         HEADER + "1707782398000,1200,30\n1707782399250,980,1500\n1707782401500,15000,7\n",
         "Date,Time,Input,Output\n" + dated("%Y-%m-%d,%H:%M:%S.%f"),
-        "end_s,latency_ms,input,output\n9,9000,1200,30\n2,750,980,1500\n4,500,15000,7\n",
+        "end_s,latency_ms,input,output\n8,9000,1200,30\n1,750,980,1500\n3,500,15000,7\n",
     ],
 )
 def test_tables_as_people_save_them(read, text):
@@ -131,6 +131,8 @@ def test_an_unsettled_date_needs_the_option(read):
         ("time_s,input,output,cached_tokens\n0,5,1,9\n", ":2.*input_excludes_cached"),
         ("time_s,input,output,cached_tokens,cache_hit\n0,9,1,5,true\n", ":2.*answer_cache"),
         ("time_s,input,input,output\n0,1,2,3\n", "more than one column"),
+        (HEADER + "1.70778E+12,1,1\n", "rounded by a spreadsheet"),
+        ("time_s,input,output,num_model_requests\n0,900,90,12\n", ":2.*must be one request"),
         ("input,output\n1,1\n", "workload.rate_per_s"),
         ("secret,words\n1,1\n", "workload.columns.input"),
         ('{"time_s": 0, "input": 1, "output": 1}\n{"secret\n', ":2.*JSON"),
@@ -171,8 +173,8 @@ def test_a_gateway_log(read):
     assert rows_of(trace) == [(0, 100, 10), (5 * S, 150, 10)]
     assert [(r.replica, r.session_id) for r in trace.requests] == [(1, 7), (0, 7)]
     assert trace.requests[1].think_ps == 3 * S
-    assert "1 failed requests are left out." in trace.notes
-    assert any(note.startswith("1 requests that a gateway's answer cache") for note in trace.notes)
+    assert "Failed requests, left out: 1." in trace.notes
+    assert any("answer cache" in note and note.endswith(": 1.") for note in trace.notes)
 
 
 @pytest.mark.parametrize(
@@ -217,14 +219,14 @@ def test_azure(read):
     text += "2024-05-10 00:00:00+00:00,0,90,3\r\n2024-05-10 00:00:00.250000+00:00,2,70,4"
     trace = read(text)
     assert (trace.format, rows_of(trace)) == ("azure", [(0, 90, 3), (S // 4, 70, 4)])
-    assert any(note.startswith("1 requests have images") for note in trace.notes)
+    assert any("with images" in note and note.endswith(": 1.") for note in trace.notes)
 
 
 def test_burstgpt(read):
     old = "Timestamp,Model,Request tokens,Response tokens,Total tokens,Log Type\n"
     trace = read(old + "7,ChatGPT,40,9,49,API log\n8,GPT-4,50,0,50,API log\n")
     assert (trace.format, rows_of(trace)) == ("burstgpt", [(7 * S, 40, 9)])
-    assert "1 failed requests are left out." in trace.notes
+    assert "Failed requests, left out: 1." in trace.notes
     trace = read(
         old.replace("Timestamp,", "Timestamp,Session ID,Elapsed time,")
         + "1,a,2,GPT-4,40,9,49,Conversation log\n2,,1,GPT-4,45,9,54,API log\n"

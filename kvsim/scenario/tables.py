@@ -27,6 +27,7 @@ class Columns(Section, frozen=True):
     error: str | None = None
     answer_cache: str | None = None
     images: str | None = None
+    requests: str | None = None
     block_ids: str | None = None
 
 

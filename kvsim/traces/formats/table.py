@@ -15,13 +15,13 @@ from kvsim.traces.tables.times import Times, Unsettled, or_unknown, parse
 from kvsim.traces.trace import Request, Trace
 
 MAX_ROWS = 50_000_000
-_COUNTS = ("input", "output", "reasoning", "cached", "cache_write", "images")
+_COUNTS = ("input", "output", "reasoning", "cached", "cache_write", "images", "requests")
 _COUNTED = {
-    "failed": "failed requests are left out",
-    "answered": "requests that a gateway's answer cache served reached no model, and are left out",
-    "no prompt": "rows with no input tokens are left out",
-    "totals": "rows of totals are left out",
-    "images": "requests have images, which cost only the input tokens that the table gives",
+    "failed": "Failed requests, left out",
+    "answered": "Hits of a gateway's answer cache, left out as they reached no model",
+    "no prompt": "Rows with no input tokens, left out",
+    "totals": "Rows of totals, left out",
+    "images": "Requests with images, which cost only the input tokens that the table gives",
 }
 
 
@@ -72,15 +72,18 @@ class Reader:
         except Unsettled as unsettled:
             raise unsettled.error from None
         counted = [
-            f"{self._counts[k]:,} {text}." for k, text in _COUNTED.items() if self._counts[k]
+            f"{text}: {self._counts[k]:,}." for k, text in _COUNTED.items() if self._counts[k]
         ]
         if counted and not intake.requests:
-            raise InputError(f"holds no requests: {' '.join(counted)}", intake.workload.paths[0])
+            raise InputError(f"holds no requests. {' '.join(counted)}", intake.workload.paths[0])
         used = (f"{field} = {title}" for field, title in sorted(self._titles.items()))
         intake.notes += [*counted, *self._times.notes, *self._notes]
         intake.notes.append(f"Columns read: {', '.join(used)} (workload.columns).")
         self._refuse_unused_options()
         self._refuse_unlabelled_total()
+        if (first_ps := intake.first_ps()) < 0:  # it ended early on the table's clock
+            for request in intake.requests:
+                request.arrival_ps -= first_ps
         set_think_times(intake.in_order(), self._durations_ps)
         self._number_replicas()
         return self._blocks.trace() if "block_ids" in self._titles else assumed_trace(intake)
@@ -94,6 +97,9 @@ class Reader:
     def _add(self, batch: Batch) -> None:
         """Nothing is added until every cell has been understood."""
         counts = {field: _counts(batch, field) for field in _COUNTS if field in batch.cells}
+        if (most := max(counts.get("requests", [1]))) > 1:
+            cause = f"is {most:,}, but each row must be one request (workload.columns.requests)"
+            raise batch.error(counts["requests"].index(most), "requests", cause)
         starts, ends = self._times.starts_and_ends(batch)
         self._titles.update({field: batch.columns[field].title for field in batch.cells})
         prompts, outputs = self._prompts(batch, counts), counts["output"]

@@ -38,6 +38,7 @@ _TITLES = {
     "error": "error errormessage errortype errorcode iserror failed",
     "answer_cache": "responsecachehit answercachehit cachehit cachestatus",
     "images": "numimages imagecount",
+    "requests": "nummodelrequests numrequests nrequests requestcount requests count",
     "block_ids": "hashids blockids blockhashes totalhashes",
 }
 _PLAIN = {"input": ["input", "prompt", "in"], "output": ["output", "completion", "response", "out"]}

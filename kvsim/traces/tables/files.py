@@ -1,5 +1,6 @@
 """CSV, JSON and Parquet tables, as batches of the text of the columns that are wanted."""
 
+import json
 import re
 from collections.abc import Iterator
 from functools import partial
@@ -11,6 +12,7 @@ import msgspec
 
 from kvsim.scenario.errors import InputError
 from kvsim.scenario.tables import Columns
+from kvsim.traces.formats import FORMATS
 from kvsim.traces.sources import MAX_LINE_BYTES, Source, unpacking
 from kvsim.traces.tables.columns import Column, check_columns, find_columns
 from kvsim.traces.tables.delimited import MAX_TITLE_LINES, TOTALS, find_header, label
@@ -75,6 +77,7 @@ class TableFile:
         if table is None:
             cause = f"is no known trace, and its first {MAX_TITLE_LINES} lines have no header with"
             advice = "name them in workload.columns.input and workload.columns.output"
+            advice += f", or set workload.format ({', '.join(FORMATS)})"
             raise InputError(f"{cause} columns of input and output tokens; {advice}", self.name)
         columns = self._columns(table.header)
         pick = itemgetter(*(column.position for column in columns.values()))
@@ -132,8 +135,11 @@ class TableFile:
             for line, text in enumerate(texts, 1):
                 if not text.isspace():
                     where = self.name + self.place.format(line)
-                    yield line, len(text), _decode_object(text)
-        except (msgspec.MsgspecError, RecursionError) as error:
+                    record = json.loads(text)  # unlike msgspec, it takes the NaN that Python writes
+                    if not isinstance(record, dict):
+                        raise ValueError("found another type")
+                    yield line, len(text), record
+        except (msgspec.MsgspecError, ValueError, RecursionError) as error:
             raise InputError(f"expected a JSON object for each request ({error})", where) from None
 
     def _keyed(self, header: list[str], rows: list[dict[str, Any]], lines: list[int]) -> Batch:
@@ -188,9 +194,6 @@ class TableFile:
         columns = find_columns(header, self._stated)
         check_columns(header, self._stated, columns, self.name)
         return columns
-
-
-_decode_object = msgspec.json.Decoder(dict[str, Any]).decode
 
 
 def _transposed(columns: dict[str, Column], rows: list[tuple[str, ...]]) -> dict[str, list[str]]:

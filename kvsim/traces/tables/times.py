@@ -1,5 +1,6 @@
 """A table's arrival times: dates, numbers in a known unit, or draws at a stated rate."""
 
+import re
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -13,6 +14,7 @@ from kvsim.traces.tables.numbers import BadCell, UnclearCell, is_number
 from kvsim.traces.tables.outcomes import BLANK
 
 _UNIX_S = (10**9, 3 * 10**9)  # the years 2001 to 2065
+_ROUNDED = re.compile(r"\d([.,]\d{1,5})?[eE]\+(09|1\d)")
 _T = TypeVar("_T")
 
 
@@ -48,7 +50,7 @@ class Times:
         cells = batch.cells
         if "date" in cells:
             days = cells.pop("date")
-            if "time" not in cells:
+            if "time" not in cells and self._workload.rate_per_s is None:
                 batch.columns = {"time": batch.columns["date"], **batch.columns}
                 cells["time"] = days
             else:
@@ -68,7 +70,8 @@ class Times:
         if "time" not in cells and "end" not in cells:
             return self._draw(batch), unknown
         if rate is not None:
-            cause = "is for a table without times; to ignore them, set workload.columns.time: none"
+            key = f"workload.columns.{'time' if 'time' in cells else 'end'}"
+            cause = f"is for a table without times; to ignore them, set {key} to none"
             raise InputError(cause, key="workload.rate_per_s")
         if "time" not in cells:
             ends = self._instants(batch, "end", optional=False)
@@ -99,6 +102,9 @@ class Times:
     def _instants(self, batch: Batch, field: str, optional: bool) -> list[int]:
         read = self._dates.ps
         if _holds_numbers(batch.cells[field]):
+            if all(map(_ROUNDED.fullmatch, batch.cells[field])):
+                cause = "was rounded by a spreadsheet, as in 1.7E+12; save it with all its digits"
+                raise batch.error(0, field, cause)
             unit = self._workload.time_unit or batch.columns[field].unit or self._unit
             read = _scaled(batch, unit) if unit else self._unix(batch)
         return parse(batch, field, or_unknown(read) if optional else read)

@@ -5,8 +5,7 @@ import gzip
 import json
 import lzma
 import shutil
-from itertools import combinations
-from os.path import commonprefix
+from itertools import combinations, takewhile
 from random import Random
 
 import pytest
@@ -68,7 +67,8 @@ def test_any_order_or_part_of_a_tree_shares_what_the_tokens_do(seed):
     chains = build_chains(forks, [tokens[each] for each in order])
     for (one, first), (other, second) in combinations(enumerate(order), 2):
         limit = min(tokens[first], tokens[second])
-        expected = len(commonprefix([texts[first], texts[second]]))
+        pairs = zip(texts[first], texts[second], strict=False)
+        expected = len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
         assert common_prefix(chains[one], chains[other], limit) == expected
 
 
@@ -140,6 +140,14 @@ def test_files_share_ids_only_as_parts_of_one_trace(tmp_path):
     assert hits(load(first, beside, id_scope="trace")) == [0, 1024, 512]
     assert hits(load(first, shard)) == [0, 512, 512]
     assert hits(load(first, shard, id_scope="file")) == [0, 0, 512]
+
+
+def test_separate_traces_have_their_own_coarse_clocks(tmp_path):
+    sizes = Random(0).choices(range(2, 9), k=40)
+    for name, tick in (("a", 3000), ("b", 3052)):
+        rows = [row(tick * n, 9, [0]) for n, size in enumerate(sizes) for _ in range(size)]
+        write(tmp_path / name, rows)
+    assert len(set(column(load(tmp_path, arrivals="auto"), "arrival_ps"))) == 2 * sum(sizes)
 
 
 def test_increments_get_their_history_and_whole_prompts_do_not(tmp_path):

@@ -3,6 +3,7 @@
 from random import Random
 from typing import Final
 
+from kvsim.scenario.units import PS_PER_MS
 from kvsim.traces.trace import Request
 
 MIN_INSTANTS: Final = 10
@@ -60,3 +61,15 @@ class Clock:
             for share in shares:
                 self._requests[index].arrival_ps += int(share * width_ns) * 1000
                 index += 1
+
+
+def spread_ties(requests: list[Request], always: bool, random: Random) -> list[str]:
+    """Spread them if the clock is evidently coarse, or `always`. Returns notes on what was done."""
+    clock = Clock(requests)
+    if clock.is_coarse() or (always and clock.tick_ps()):
+        clock.spread(random)
+        tick = format(clock.tick_ps() / PS_PER_MS, ",g")
+        return [f"Arrivals are spread over the clock's {tick} ms tick (workload.arrivals)."]
+    if clock.has_ties():
+        return ["Equal timestamps are replayed as bursts (workload.arrivals)."]
+    return []

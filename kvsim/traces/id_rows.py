@@ -3,6 +3,8 @@
 from typing import Final
 
 from kvsim.scenario.errors import InputError
+from kvsim.scenario.streams import stream
+from kvsim.traces.arrivals import spread_ties
 from kvsim.traces.blocks import BlockSizes, match_texts
 from kvsim.traces.id_scopes import SAMPLE_ROWS, numbered_apart
 from kvsim.traces.intake import Intake
@@ -79,6 +81,7 @@ class IdRows:
                     if requests[row].session >= 0:
                         key = (file, requests[row].session)
                         requests[row].session = sessions.setdefault(key, len(sessions))
+                self._spread_ties(file, rows)
         return apart
 
     def forks(self, requests: list[Request], block_size: int) -> Forks:
@@ -97,6 +100,14 @@ class IdRows:
     def note_missing(self) -> None:
         if missing := self.ids.count(b""):
             self._intake.notes.append(f"{missing:,} requests have no ids to show what they share.")
+
+    def _spread_ties(self, file: int, rows: range) -> None:
+        """Each trace has a clock of its own, whose tick would not show among the others'."""
+        intake = self._intake
+        requests = sorted(intake.requests[rows.start : rows.stop], key=lambda each: each.arrival_ps)
+        if intake.workload.arrivals != "exact" and requests[0].arrival_ps >= 0:
+            always = intake.workload.arrivals == "spread"
+            intake.notes += spread_ties(requests, always, stream(intake.seed, f"arrivals/{file}"))
 
     def _numbered_apart(self, files: list[range]) -> bool:
         requests = self._intake.requests

@@ -4,9 +4,8 @@ from collections.abc import Callable
 
 from kvsim.scenario.errors import InputError
 from kvsim.scenario.streams import stream
-from kvsim.scenario.units import PS_PER_MS
 from kvsim.scenario.workload import Workload
-from kvsim.traces.arrivals import Clock
+from kvsim.traces.arrivals import spread_ties
 from kvsim.traces.formats import read_trace
 from kvsim.traces.generators.mix import generate_trace
 from kvsim.traces.growth import scale_clock, scale_rate
@@ -44,14 +43,7 @@ def _read(workload: Workload, seed: int, on_rows: Callable[[int], None]) -> Trac
     separate_models(trace, workload)
     as_made = workload.arrivals == "auto" and trace.source_format == "generated"
     if workload.arrivals != "exact" and not as_made:
-        clock = Clock(trace.requests)
-        if clock.is_coarse() or (workload.arrivals == "spread" and clock.tick_ps()):
-            clock.spread(stream(seed, "arrivals"))
-            tick = f"{clock.tick_ps() / PS_PER_MS:,g} ms"
-            trace.notes.append(
-                f"Arrivals are spread over the clock's {tick} tick (workload.arrivals)."
-            )
-        elif clock.has_ties():
-            trace.notes.append("Equal timestamps are replayed as bursts (workload.arrivals).")
+        always = workload.arrivals == "spread"
+        trace.notes += spread_ties(trace.requests, always, stream(seed, "arrivals"))
     trace.notes = list(dict.fromkeys(trace.notes))  # a converted trace may have had these steps
     return trace

@@ -20,7 +20,7 @@ _UNIX_NS: Final = 10**18
 
 def recognises(source: Source) -> bool:
     start = source.head[:4096]
-    if not start.lstrip().startswith(b"{") or b'"requests"' in start:
+    if start.lstrip().startswith(b"[") or b'"requests"' in start:
         return False
     keys = source.json_keys()
     if "hash_ids" in keys:

@@ -201,6 +201,7 @@ def test_block_ids_record_the_sharing(read):
     text = 'time_s,input,output,block_ids\n0,40,9,"[1, 2, 3]"\n1,33,9,1 2 4\n2,48,9,5 2 3\n'
     trace = read(text)
     assert (hits(trace), trace.sharing) == ([0, 32, 0], "recorded")
+    assert hits(read(text.replace("2 ", "f2e ").replace(" 2,", " 'f2e',"))) == [0, 32, 0]
     with pytest.raises(InputError, match=r"workload.sharing"):
         read(text, sharing={"prefix_tokens": 5})
 
@@ -281,7 +282,7 @@ def test_unrelated_prompts_under_one_id_are_no_conversation(read):
 
 
 def test_stated_prefixes(read):
-    text = lengths(("", 100, 5, "x"), ("", 400, 5, "y"), ("", 200, 5, "x"), ("", 600, 5, "x"))
+    text = lengths(("", 100, 5, "x"), ("", 400, 5, "y"), ("", 200, 5, "X"), ("", 600, 5, "x"))
     assert hits(read(text, sharing={"prefix_share": 0.5})) == [0, 50, 100, 200]
     assert hits(read(text, sharing={"prefix_tokens": 80, "per": "tenant"})) == [0, 0, 80, 80]
     many = read(lengths(*[("", 100, 5)] * 300), sharing={"prefix_tokens": 60, "prefixes": 7})

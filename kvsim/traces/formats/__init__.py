@@ -97,7 +97,7 @@ class _Reading:
 
     def _check_keys(self) -> None:
         if self.format not in _ID_FORMATS:
-            unused = _ID_KEYS
+            unused = _ID_KEYS - {"id_scope"} if self.format == "table" else _ID_KEYS
         else:
             unused = (_ID_KEYS | _OTHER_KEYS) - _ID_FORMATS[self.format]
         if self.format in _LOG_FORMATS:

@@ -1,6 +1,7 @@
 """Any CSV, JSON or Parquet table with a row for each request."""
 
 from collections import Counter, deque
+from unicodedata import normalize
 
 from kvsim.scenario.errors import InputError
 from kvsim.scenario.tables import Columns
@@ -44,6 +45,7 @@ class Reader:
         self._counts: Counter[str] = Counter()
         self._notes: dict[str, None] = {}
         self._titles: dict[str, str] = {}
+        self._spellings: dict[tuple[str, str], str] = {}
         self._replicas = Names()
         self._durations_ps: dict[int, int] = {}  # by row, in sessions
 
@@ -84,6 +86,8 @@ class Reader:
         if (first_ps := intake.first_ps()) < 0:  # it ended early on the table's clock
             for request in intake.requests:
                 request.arrival_ps -= first_ps
+        if "block_ids" in self._titles:
+            self._blocks.rows.separate_files()
         set_think_times(intake.in_order(), self._durations_ps)
         self._number_replicas()
         return self._blocks.trace() if "block_ids" in self._titles else assumed_trace(intake)
@@ -154,9 +158,12 @@ class Reader:
             ("replica", self._replicas),
         ):
             if cells := batch.cells.get(field):
+                numbers = {
+                    cell: names.number(self._usual_spelling(field, cell))
+                    for cell in dict.fromkeys(cells[row] for row, _ in added)
+                }
                 for row, request in added:
-                    cell = cells[row]
-                    setattr(request, field, 0 if cell.lower() in BLANK else names.number(cell))
+                    setattr(request, field, numbers[cells[row]])
         if cached := counts.get("cached"):
             for row, request in added:
                 request.reported_cached_tokens = cached[row]
@@ -168,6 +175,15 @@ class Reader:
                 request.reasoning_tokens = max(reasoning[row], 0)
         if images := counts.get("images"):
             self._counts["images"] += sum(images[row] > 0 for row, _ in added)
+
+    def _usual_spelling(self, field: str, cell: str) -> str:
+        """'Llama' and 'llama' are one model, but ids that differ in case are two users."""
+        if cell.lower() in BLANK:
+            return ""
+        if field == "user":
+            return cell
+        key = normalize("NFKC", cell).casefold().rstrip(".")
+        return self._spellings.setdefault((field, key), cell)
 
     def _join_sessions(
         self, cells: list[str], ends: list[int], added: list[tuple[int, Request]]
@@ -213,6 +229,7 @@ class Reader:
             ("time_unit", ("time", "end")),
             ("date_order", ("time", "end")),
             ("block_size", ("block_ids",)),
+            ("id_scope", ("block_ids",)),
         ):
             if getattr(workload, option) and self._titles and not self._titles.keys() & fields:
                 cause = f"needs a column that the table lacks (workload.columns.{fields[0]})"

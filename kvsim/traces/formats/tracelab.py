@@ -6,9 +6,9 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from kvsim.scenario.errors import InputError
 from kvsim.scenario.fields import TokensOrZero
 from kvsim.traces.intake import Intake
+from kvsim.traces.json_rows import JsonRows
 from kvsim.traces.lengths import assumed_trace, set_think_times
 from kvsim.traces.sources import Source
 from kvsim.traces.tables.dates import since_epoch_ps
@@ -35,9 +35,6 @@ class _Round(msgspec.Struct, gc=False):
     user: str | None = None
 
 
-_decode = msgspec.json.Decoder(_Round, strict=False).decode
-
-
 def recognises(source: Source) -> bool:
     return {"input_tokens_total", "timing_events"} <= source.json_keys()
 
@@ -46,17 +43,13 @@ class Reader:
     def __init__(self, intake: Intake) -> None:
         self._intake = intake
         self._durations_ps: dict[int, int] = {}
+        self._rows = JsonRows(_Round)
         self._unusable = 0
         self._late = 0
 
     def read(self, source: Source) -> None:
-        for number, line in enumerate(iter(source.line, b""), 1):
-            if not line.isspace():
-                try:
-                    self._add(_decode(line))
-                except (msgspec.MsgspecError, RecursionError) as error:
-                    cause = str(error).replace("$.", "").replace("`", "'")
-                    raise InputError(cause, f"{source.name}:{number}") from None
+        for row in self._rows.of(source):
+            self._add(row)
 
     def compile(self) -> Trace:
         intake = self._intake

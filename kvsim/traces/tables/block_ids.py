@@ -3,9 +3,10 @@
 import re
 
 from kvsim.scenario.errors import InputError
-from kvsim.traces.blocks import BlockSizes, match_blocks
+from kvsim.traces.id_rows import IdRows
 from kvsim.traces.intake import Intake
-from kvsim.traces.tables.files import Batch
+from kvsim.traces.tables.files import Batch, TableFile
+from kvsim.traces.tables.outcomes import BLANK
 from kvsim.traces.trace import Request, Trace
 from kvsim.traces.turns import link_turns
 
@@ -15,32 +16,28 @@ _ID = re.compile(r"""[^][\s,;|"'(){}]+""")
 class BlockIds:
     def __init__(self, intake: Intake) -> None:
         self._intake = intake
-        self._sizes = BlockSizes(intake.workload.block_size)
-        self._numbers: dict[str, int] = {}  # ids may be digests in any notation
-        self._ids: list[list[int]] = []
+        self.rows = IdRows(intake, usual_block_size=0)
+        self._file: TableFile | None = None
 
     def add(self, batch: Batch, added: list[tuple[int, Request]]) -> None:
-        numbers = self._numbers
+        if batch.file is not self._file:
+            self._file = batch.file
+            self.rows.begin_file(batch.file.name)
         for row, request in added:
-            if "block_ids" not in batch.cells or request.index != len(self._ids):
+            if "block_ids" not in batch.cells or request.index != len(self.rows.ids):
                 raise InputError("only a part of the trace has block ids", batch.file.name)
-            names = _ID.findall(batch.cells["block_ids"][row])
-            if not self._sizes.narrow(request.input_tokens, len(names)):
-                cause = f"has {len(names):,} ids for {request.input_tokens:,} tokens"
-                rule = "each block of one size has an id, the last partial one too"
-                raise batch.error(row, "block_ids", f"{cause}; {rule} (workload.block_size)")
-            self._ids.append([numbers.setdefault(name, len(numbers)) for name in names])
+            cell = batch.cells["block_ids"][row]
+            ids = [] if cell.lower() in BLANK else _ID.findall(cell)
+            if cause := self.rows.add(request, "".join(f"{each}," for each in ids).encode()):
+                raise batch.error(row, "block_ids", f"is wrong: {cause}")
 
     def trace(self) -> Trace:
         """Call it when the requests are in order."""
-        intake, sizes = self._intake, self._sizes
+        intake, size = self._intake, self.rows.block_size()
         if intake.workload.sharing is not None:
             raise InputError("does not apply to a table with block ids", key="workload.sharing")
-        size = sizes.settled()
-        if size is None:
-            cause = f"is needed, as one id could cover {sizes.low} to {sizes.high} tokens"
-            raise InputError(cause, key="workload.block_size")
-        requests = intake.requests
-        ids = [self._ids[request.index] for request in requests]
-        forks = match_blocks(ids, [request.input_tokens for request in requests], size)
-        return intake.trace(link_turns(intake, forks, size, set()))
+        self.rows.note_missing()
+        forks = link_turns(intake, self.rows.forks(intake.requests, size), size, set())
+        trace = intake.trace(forks)
+        trace.block_size = size
+        return trace

@@ -53,6 +53,7 @@ def full_trace():
             setattr(requests[1], name, 1)
     requests[0].priority, requests[0].session, requests[2].session = -5, 0, 0
     requests[2].model = requests[0].model = 1
+    requests[0].breakpoints, requests[2].breakpoints = ((10, 3600), (40, 300)), ((102, 300),)
     system = Mark(Mark(None, 10, 1), 40, 0)
     requests[0].last_mark, requests[2].last_mark = Mark(system, 100, 1), Mark(system, 102, 0)
     trace = Trace(requests, tree((-1, 0), (0, 40), (0, 101)))
@@ -64,6 +65,7 @@ def full_trace():
     first = trace.segments[0]
     first.scope, first.changes, first.owner, first.version = "all", "never", "secrets", "secret2"
     trace.origin_ps, trace.has_sessions, trace.block_size = 17 * 10**20 + 1, False, 16
+    trace.answer_cache_hits, trace.failed_calls = 7, 2
     trace.format, trace.source_format, trace.sharing = "converted", "weka", "estimated"
     trace.notes, trace.answer_note = ["The clock's tick is 3 s, at 5 tokens/s."], "Answers return."
     return trace

@@ -14,6 +14,8 @@ def view(curve: Curve) -> View:
     summary = curve.summary
     facts = ideal_facts(summary)
     headline = "No prompt reuses an earlier one, so no capacity or TTL helps prompts"
+    if summary.sharing == "assumed":
+        headline = "The trace does not show what prompts share; state it in workload.sharing"
     tables = [_points(summary)]
     if knee := summary.knee:
         headline = (

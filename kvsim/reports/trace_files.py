@@ -70,8 +70,14 @@ def convert_trace(
     keep = _labels(keep)
     check_destinations((), trace=Path(path))
     parquet = _masks(Path(path), block_size, key, keep) is not None
-    _, trace = read_traffic(traffic, overrides, progress, recorded_times=True, pool_models=parquet)
-    return save_trace(trace, path, block_size=block_size, key=key, keep=keep)
+    scenario, trace = read_traffic(
+        traffic, overrides, progress, recorded_times=True, pool_models=parquet
+    )
+    saved = save_trace(trace, path, block_size=block_size, key=key, keep=keep)
+    for name in ("max_tokens", "ignore_eos", *["pool_models"] * parquet):
+        if getattr(scenario.workload, name):
+            saved.notes.append(f"workload.{name} is not stored: set it on each run.")
+    return saved
 
 
 def _labels(keep: Iterable[str]) -> list[str]:

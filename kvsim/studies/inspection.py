@@ -78,6 +78,8 @@ def _summarise(trace: Trace, curve: Curve) -> types.InspectionSummary:
         format=trace.format,
         sharing=trace.sharing,
         requests=len(requests),
+        answer_cache_hits=trace.answer_cache_hits,
+        failed_calls=trace.failed_calls,
         span_s=span_s,
         input_tokens=curve.input_tokens,
         output_tokens=sum(outputs),

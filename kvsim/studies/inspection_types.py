@@ -73,6 +73,8 @@ class InspectionSummary(Struct, frozen=True):
     format: str
     sharing: str
     requests: int
+    answer_cache_hits: int  # logged calls that are not among the requests, as are the next
+    failed_calls: int
     span_s: float
     input_tokens: int
     output_tokens: int

@@ -14,7 +14,7 @@ LABELS = ("tenant", "task", "user", "model", "segment", "session")
 MIN_KEY_BYTES = 16
 
 # The readers' own names for segments, which tell nothing of a log.
-_ROLES = {"tools", "system", "developer", "user", "assistant", "tool", "media"}
+_ROLES = {"tools", "system", "developer", "user", "assistant", "tool", "prompt"}
 _ROLES |= {"system prompt", "passage", "history", "web search", "template"}
 _HEADINGS = "Columns read: "
 _FILE_NAMES = "Not read as traffic: "

@@ -1,5 +1,6 @@
 """One converted file, read and checked."""
 
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -77,6 +78,11 @@ class Restored:
         }
         if "known_mark" in self._columns:
             self._set_marks()
+        if stored.BREAKPOINTS[0] in self._columns:
+            counts, *parts = self._pairs(*stored.BREAKPOINTS)
+            points = zip(*parts, strict=True)
+            for request, count in zip(self.requests, counts.tolist(), strict=True):
+                request.breakpoints = tuple(islice(points, count))
 
     def _set_field(self, name: str, default: int) -> None:
         names = self.header.names[name] if name in stored.NAMES else None
@@ -104,13 +110,8 @@ class Restored:
         return forks
 
     def _set_marks(self) -> None:
-        lists = [
-            self._columns.pop(name).combine_chunks() for name in ("mark_ends", "mark_segments")
-        ]
-        counts = np.diff(np.from_dlpack(lists[0].offsets))
-        self._check("mark_segments", counts == np.diff(np.from_dlpack(lists[1].offsets)))
+        counts, ends, segments = self._pairs("mark_ends", "mark_segments")
         known = self._numbers("known_mark", -1, np.cumsum(counts) - counts - 1).tolist()
-        ends, segments = (np.from_dlpack(each.flatten()).tolist() for each in lists)
         marks: list[Mark] = []
         for row, (request, count) in enumerate(zip(self.requests, counts.tolist(), strict=True)):
             mark = marks[known[row]] if known[row] >= 0 else None
@@ -120,6 +121,16 @@ class Restored:
                     raise self._damaged(f"row {row + 1:,} has an impossible segment")
                 marks.append(mark := Mark(mark, end, segment))
             request.last_mark = mark
+
+    def _pairs(self, one: str, other: str) -> tuple[Any, list[int], list[int]]:
+        """Two columns of lists: how long each row's are, and the values of all rows."""
+        lists = [self._columns.pop(name).combine_chunks() for name in (one, other)]
+        if any(each.type != pa.list_(pa.int64()) for each in lists):
+            raise self._damaged(f"the columns '{one}' and '{other}' are not lists of numbers")
+        counts, others = (np.diff(np.from_dlpack(each.offsets)) for each in lists)
+        self._check(other, counts == others)
+        first, second = (np.from_dlpack(each.flatten()).tolist() for each in lists)
+        return counts, first, second
 
     def _times(self, field: str, least_ns: int) -> list[int]:
         whole, rest = stored.time_columns(field)

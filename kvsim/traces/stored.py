@@ -17,6 +17,7 @@ VERSION = 1
 SIGNATURE = "kvsim converted trace"
 NAMES = {"tenant": "tenants", "task": "tasks", "user": "users", "model": "models"}
 TREES = {"forks": "", "prompt_forks": "prompt_", "answer_forks": "answer_"}
+BREAKPOINTS = ("breakpoint_tokens", "breakpoint_ttls_s")
 REQUIRED = ("index", "arrival_ps", "input_tokens", "output_tokens")
 
 
@@ -31,6 +32,8 @@ class Header(msgspec.Struct, forbid_unknown_fields=True):
     segments: list[dict[str, Any]]
     notes: list[str]
     answer_note: str
+    answer_cache_hits: int
+    failed_calls: int
 
 
 def fields_of(blank: object) -> dict[str, Any]:
@@ -63,6 +66,10 @@ def write_parquet(trace: Trace, path: Path, masks: Masks) -> None:
         columns["known_mark"] = pa.array(known, pa.int64())
         columns["mark_ends"] = pa.array(ends, pa.list_(pa.int64()))
         columns["mark_segments"] = pa.array(segments, pa.list_(pa.int64()))
+    if any(request.breakpoints for request in trace.requests):
+        for part, name in enumerate(BREAKPOINTS):
+            lists = [[point[part] for point in each.breakpoints] for each in trace.requests]
+            columns[name] = pa.array(lists, pa.list_(pa.int64()))
     header = msgspec.json.encode(_header(trace, masks))
     metadata = {"kvsim.version": VERSION, "kvsim.header": header.decode()}
     metadata["kvsim.crc32"] = checksum(header, list(columns))
@@ -145,6 +152,8 @@ def _header(trace: Trace, masks: Masks) -> Header:
         segments=segments,
         notes=notes,
         answer_note=answer_note,
+        answer_cache_hits=trace.answer_cache_hits,
+        failed_calls=trace.failed_calls,
     )
 
 

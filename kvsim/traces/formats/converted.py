@@ -16,6 +16,10 @@ if TYPE_CHECKING:
     from kvsim.traces.segments import Segment
 
 _ABOUT_ANSWERS = "(workload.reuse_outputs)"
+_AS_STORED = (
+    *("source_format", "sharing", "has_sessions", "block_size", "notes", "answer_note"),
+    *("answer_cache_hits", "failed_calls"),
+)
 _CERTAINTY = ("assumed", "estimated", "recorded")
 
 
@@ -55,11 +59,10 @@ class Reader:
         trace.prompt_forks = file.trees.get("prompt_forks")
         trace.answer_forks = file.trees.get("answer_forks")
         trace.segments, trace.origin_ps = file.segments, int(header.origin_ps)
-        for field in ("source_format", "sharing", "has_sessions", "block_size", "answer_note"):
+        for field in _AS_STORED:
             setattr(trace, field, getattr(header, field))
         for label, field in NAMES.items():
             setattr(trace, field, header.names[label])
-        trace.notes = header.notes
         return trace
 
 
@@ -72,6 +75,8 @@ def _choose_tree(file: Restored, reuse_outputs: bool) -> None:
     if not reuse_outputs:
         trees.setdefault("answer_forks", trees["forks"])
         trees["forks"] = trees.get("prompt_forks") or without_answers(file.requests, trees["forks"])
+        if header.sharing == "assumed" and trees["forks"].at != trees["answer_forks"].at:
+            notes.append(f"Answers are not reused, whatever was assumed before {_ABOUT_ANSWERS}.")
         header.notes = notes
     elif "answer_forks" in trees:
         trees["forks"] = trees["answer_forks"]
@@ -111,6 +116,8 @@ def _merge(files: list[Restored]) -> None:
     header.answer_note = f"Answers return in the next prompt {_ABOUT_ANSWERS}."
     header.sharing = min((each.sharing for each in headers), key=_CERTAINTY.index)
     header.has_sessions = all(each.has_sessions for each in headers)
+    header.answer_cache_hits = sum(each.answer_cache_hits for each in headers)
+    header.failed_calls = sum(each.failed_calls for each in headers)
     header.block_size = min(each.block_size for each in headers)
     header.source_format = ", ".join(dict.fromkeys(each.source_format for each in headers))
 
@@ -118,7 +125,7 @@ def _merge(files: list[Restored]) -> None:
 def _renumber(files: list[Restored], origin_ps: int) -> None:
     names = {label: Names() for label in files[0].header.names}
     segments: list[Segment] = []
-    bases = {"index": 0, "session": 0, "salt": 0}
+    bases = {"index": 0, "session": 0, "salt": 0, "cache_key": 0}
     for file in files:
         for label, common in names.items():
             numbers = [common.number(name) for name in file.header.names[label]]
@@ -130,6 +137,7 @@ def _renumber(files: list[Restored], origin_ps: int) -> None:
             request.index += bases["index"]
             request.session += bases["session"] if request.session >= 0 else 0
             request.salt += bases["salt"] if request.salt else 0
+            request.cache_key += bases["cache_key"] if request.cache_key else 0
             mark = request.last_mark
             while mark is not None and mark not in marks:
                 marks.add(mark)

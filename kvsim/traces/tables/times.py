@@ -100,7 +100,7 @@ class Times:
         return starts
 
     def _instants(self, batch: Batch, field: str, optional: bool) -> list[int]:
-        read = self._dates.ps
+        read: Callable[[str], int] = self._dates.ps
         if _holds_numbers(batch.cells[field]):
             if all(map(_ROUNDED.fullmatch, batch.cells[field])):
                 cause = "was rounded by a spreadsheet, as in 1.7E+12; save it with all its digits"

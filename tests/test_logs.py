@@ -191,7 +191,7 @@ def test_the_estimate_is_labelled_and_near_the_truth(read):
 
 
 def test_a_template_that_drops_reasoning_breaks_the_prefix_there(read, tmp_path):
-    thought = "{% if loop.last %}{{ m.reasoning_content }} {% endif %}{{ m.content }}"
+    thought = "{{ m.reasoning_content ~ ' ' if m.reasoning_content else '' }}{{ m.content }}"
     folder = logs.save_tokenizer(tmp_path, logs.TEMPLATE.replace("{{ m.content }}", thought))
     rows = [logs.openai(*call) for call in known_calls()]
     rows[0]["response"]["choices"][0]["message"]["reasoning_content"] = "1 2 3"

@@ -116,8 +116,9 @@ def read_request(call: Call, body: Json) -> Prompt:
     call.max_tokens = a_count(body, "max_completion_tokens", "max_tokens", "max_output_tokens") or 0
     call.previous_id = a_name(body, "previous_response_id")
     conversation = body.get("conversation")
-    is_object = isinstance(conversation, dict)
-    call.conversation = a_name(conversation, "id") if is_object else a_name(body, "conversation")
+    call.conversation = a_name(body, "conversation")
+    if isinstance(conversation, dict):
+        call.conversation = a_name(conversation, "id")
     return prompt
 
 
@@ -147,6 +148,8 @@ def set_answer(call: Call, reply: Prompt) -> None:
 
 def unseen_answer(call: Call) -> Message:
     """For an answer that comes back in the next prompt, though the log lacks its text."""
+    if (call.output_tokens or 0) >= 10**6:
+        raise InputError("an answer with no text must have under a million tokens", call.where)
     return Message("assistant", opaque(call.where, call.output_tokens or 1))
 
 

@@ -9,7 +9,7 @@ from kvsim.traces.bodies.values import Json, a_text, an_object, first, objects, 
 
 TOOLS: Final = "tools"
 PLAIN: Final = "prompt"  # the role of a completion's prompt, which gets no template
-OPAQUE: Final = re.compile("\ufdd0([0-9a-f]{32})([0-9]{0,9})\ufdd1")
+OPAQUE: Final = re.compile("\ufdd0([0-9a-f]{32})([0-9]{0,6})\ufdd1")
 """Stands in a text for content known only by its identity, and perhaps its number of tokens."""
 
 _ROLES: Final = {
@@ -219,7 +219,7 @@ class Prompt:
         if tool.get("type") not in (None, "function", "custom"):
             self.has_hidden_parts = True  # the provider runs it, and adds its results
             return tool
-        function = {name: tool[name] for name in ("name", "description") if name in tool}
+        function: Json = {name: tool[name] for name in ("name", "description") if name in tool}
         function["parameters"] = first(tool, "parameters", "input_schema", "inputSchema") or {}
         return {"type": "function", "function": function}
 

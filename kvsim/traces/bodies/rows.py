@@ -9,7 +9,7 @@ from typing import Any, Final
 from kvsim.scenario.errors import InputError
 from kvsim.traces.bodies.values import Json
 from kvsim.traces.sources import MAX_LINE_BYTES, Source
-from kvsim.traces.tables.delimited import find_header, title
+from kvsim.traces.tables.delimited import TOTALS, find_header, label, title
 
 MAX_DOCUMENT_BYTES: Final = 2**30
 
@@ -39,6 +39,8 @@ def csv_rows(source: Source, needed: str) -> Iterator[tuple[str, Json]]:
     if table is None:
         raise InputError(f"has no header with a column '{needed}'", source.name)
     for line, cells in table.rows(source.name):
+        if label(cells) in TOTALS:
+            raise InputError("is a row of totals, not a call; remove it", f"{source.name}:{line}")
         pairs = zip(table.header, cells, strict=False)
         yield f"{source.name}:{line}", {k: v for k, v in pairs if v not in ("NULL", "\\N")}
 

@@ -197,7 +197,10 @@ def _config(folder: Path) -> Json:
     if not (folder / _FILES[1]).exists():
         return {}
     with open_text(folder / _FILES[1]) as file:
-        return dict(json.load(file))
+        try:
+            return dict(json.load(file))
+        except (TypeError, ValueError):
+            raise InputError("is not a JSON object", folder / _FILES[1], _KEY) from None
 
 
 def _template_source(folder: Path, config: Json) -> str:

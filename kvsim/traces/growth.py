@@ -91,7 +91,34 @@ class Sessions:
                 populations.append(population)
         if not arrivals:
             raise InputError("leaves no session", key="workload.rate_scale")
+        return self._made(arrivals, places, populations)
 
+    def starts_ps(self) -> list[int]:
+        """In order. Sessions that share text of their own have one start between them."""
+        return self._starts
+
+    def restarted(self, starts_ps: list[list[int]]) -> Trace:
+        """A copy of what began at `starts_ps()[n]` for each of the times in `starts_ps[n]`.
+
+        It ends when the recording did.
+        """
+        requests = self._trace.requests
+        end_ps = requests[-1].arrival_ps
+        arrivals: list[int] = []
+        places: list[int] = []
+        populations: list[int] = []
+        for place, request in enumerate(requests):
+            rank = self._ranks[self._kin[request.session]]
+            for population, start_ps in enumerate(starts_ps[rank]):
+                arrival_ps = request.arrival_ps - self._starts[rank] + start_ps
+                if arrival_ps <= end_ps:
+                    arrivals.append(arrival_ps)
+                    places.append(place)
+                    populations.append(population)
+        return self._made(arrivals, places, populations)
+
+    def _made(self, arrivals: list[int], places: list[int], populations: list[int]) -> Trace:
+        trace = self._trace
         requests: list[Request] = []
         tree = _Tree()
         sessions: dict[int, int] = {}

@@ -165,3 +165,12 @@ def _spelling(name: str) -> str:
 def _split(dotted: str) -> Key:
     parts = dotted.split(".") if dotted else []
     return tuple(int(part) if part.isdecimal() else _spelling(part) for part in parts)
+
+
+def spelled(dotted: str) -> str:
+    return ".".join(map(str, _split(dotted)))
+
+
+def parse_value(dotted: str, text: str, origin: str) -> Any:
+    """What a YAML text means as the value of that key."""
+    return Document()._parse(text, _split(dotted), origin.replace("%", "%%"))

@@ -39,10 +39,10 @@ def load_document(source: Source, overrides: Overrides = ()) -> Document:
         _resolve_paths(document.data, Path(source).parent)
     else:
         document = Document()
-        document.data = _plain(source)
+        document.data = plain(source)
     if isinstance(overrides, Mapping):
         for dotted, value in overrides.items():
-            document.set(dotted, _plain(value))
+            document.set(dotted, plain(value))
     else:
         for assignment in [overrides] if isinstance(overrides, str) else overrides:
             document.assign(assignment)
@@ -75,13 +75,13 @@ def engine_from(
     if tp is not None:
         engine["flags"]["tensor_parallel_size"] = tp
     document = Document()
-    document.data = _plain({"engine": engine})
+    document.data = plain({"engine": engine})
     _tidy(document, options=True)
     _name_fraction(document.data["engine"]["flags"], document.data["engine"]["kind"])
     return document.convert(EngineOnly).engine
 
 
-def _plain(value: object) -> Any:
+def plain(value: object) -> Any:
     """A deep copy in plain types, so that overrides leave the caller's objects alone."""
 
     def fallback(item: Any) -> Any:

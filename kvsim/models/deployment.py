@@ -42,6 +42,7 @@ class Deployment(NamedTuple):
     timing: Timing
     gpus: int
     notes: list[str]
+    gpu: str = ""
 
 
 def resolve(engine: Vllm | Sglang) -> Deployment:
@@ -56,7 +57,8 @@ def resolve(engine: Vllm | Sglang) -> Deployment:
         runs += f", steps x {engine.step_scale:g}"
     description = "{} {}.{} {}".format(NAMES[engine.kind], *version_of(engine), runs)
     timing = timing._replace(scale=engine.step_scale)
-    return Deployment(engine.kind, description, settings, timing, engine.flags.tp, notes)
+    gpus, gpu = engine.flags.tp, engine.gpu or ""
+    return Deployment(engine.kind, description, settings, timing, gpus, notes, gpu)
 
 
 def settings_of(

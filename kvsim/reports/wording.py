@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from kvsim.models.profile import Errors
 from kvsim.sim.results.percentiles import FIGURES
-from kvsim.sim.results.types import Group, Latency, SloCheck, StepTimes, Summary
+from kvsim.sim.results.types import Group, Latency, SloCheck, Spending, StepTimes, Summary
 
 _LATENCIES = {
     "ttft_ms": "Time to first token",
@@ -77,10 +77,23 @@ def _facts(summary: Summary) -> list[tuple[str, str]]:
         "Hit rate": hits,
         "Output": f"{summary.output_tokens_per_s:,.0f} tokens/s",
         "GPUs": gpus,
+        "Cost": cost_text(summary.cost) if summary.cost else "",
         "Preemptions": f"{summary.preemptions:,}" if summary.preemptions else "",
         "Step times": _trust(summary.step_times),
     }
     return [(name, text) for name, text in facts.items() if text]
+
+
+def cost_text(cost: Spending) -> str:
+    unit = f" {cost.currency}" if cost.currency else ""
+    return (
+        f"{money(cost.per_million_requests)}{unit} per million successful requests;"
+        f" {money(cost.per_hour)} an hour, {money(cost.total)} in all"
+    ) + (f" (prices of {cost.as_of})" if cost.as_of else "")
+
+
+def money(value: float | None) -> str:
+    return "-" if value is None else f"{value:,.2f}" if value >= 0.1 else f"{value:.2g}"
 
 
 def _alarms(summary: Summary) -> str:

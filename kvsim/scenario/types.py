@@ -16,6 +16,7 @@ from kvsim.scenario.fields import (
 )
 from kvsim.scenario.flags import SglangFlags, VllmFlags
 from kvsim.scenario.fleet import Change, Fleet
+from kvsim.scenario.prices import Prices
 from kvsim.scenario.workload import Workload
 
 
@@ -120,3 +121,4 @@ class Scenario(Section, frozen=True):
     slo: Slo = field(default_factory=Slo)
     warmup_s: Seconds = 0
     seed: int = 0
+    prices: Prices | None = None

@@ -49,6 +49,7 @@ class Fleet:
             from_s(fleet.slow_start_s),
             stream(seed, "traffic split"),
         )
+        self.events_per_report = _EVENTS_PER_REPORT
         self.gaps = Gaps()
         self.occurrences: list[Occurrence] = []  # in order of beginning
         self.notes = checks.grace_notes(scenario)  # for the summary
@@ -96,6 +97,11 @@ class Fleet:
         self.notes = list(dict.fromkeys(self.notes + self._last_notes()))
         return clients.attempts
 
+    @property
+    def attempts(self) -> list[Attempt]:
+        """Those made so far, for a caller that follows the run from `on_sent`."""
+        return self._clients.attempts
+
     def _start_controllers(self) -> None:
         env, fleet, trace = self._env, self._scenario.fleet, self._trace
         first, ingress = self._revisions.first, self._ingress
@@ -127,7 +133,7 @@ class Fleet:
                 return
             yield env.timeout(due_ps - pods.now_ps)
             if not pods.awaited:
-                clients.send(int(min(env.peek(), NEVER)), _EVENTS_PER_REPORT)
+                clients.send(int(min(env.peek(), NEVER)), self.events_per_report)
             elif env.peek() > due_ps:
                 agenda.catch_up(due_ps)
                 while not pods.notice_idle() and clients.next_ps() <= due_ps:

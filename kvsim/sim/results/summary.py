@@ -7,7 +7,7 @@ from kvsim.models.deployment import Deployment
 from kvsim.scenario.errors import InputError
 from kvsim.scenario.types import Scenario
 from kvsim.scenario.units import PS_PER_S, from_s
-from kvsim.sim.attempt import REJECTED, Attempt
+from kvsim.sim.attempt import COMPLETED, REJECTED, Attempt
 from kvsim.sim.fleet.fleet import Fleet
 from kvsim.sim.fleet.pods import Pod
 from kvsim.sim.results import notes
@@ -19,7 +19,7 @@ from kvsim.sim.results.percentiles import describe, describe_gaps
 from kvsim.sim.results.slo import check_slo, limits_ms
 from kvsim.sim.results.tally import Tally
 from kvsim.sim.results.types import Outcomes, Setup, StepTimes, Summary
-from kvsim.sim.results.usage import gpu_use, imbalance
+from kvsim.sim.results.usage import gpu_use, imbalance, spending
 from kvsim.traces.trace import Trace
 
 FORMAT = 1
@@ -33,7 +33,7 @@ def summarise(
     counted = after_warmup(scenario, attempts)
     tally, effort, curve = Tally(counted), Effort(counted), HitCurve(counted)
     every_session = sessions_of(attempts)
-    sessions = _counted_sessions(scenario, every_session, from_ps)
+    sessions = counted_sessions(scenario, every_session, from_ps)
     session_ms = session_times_ms(sessions)
     duration_s = (tally.end_ps - from_ps) / PS_PER_S
     each = [pod.deployment.settings for pod in pods]
@@ -41,11 +41,8 @@ def summarise(
     miss_tokens = misses.count(attempts, trace, [pod.replica.log for pod in pods])
     checks = check_slo(scenario.slo, counted, tally, sessions)
     gpus = gpu_use(pods, from_ps, tally.end_ps)
-    # A closed loop winds down once its last session has begun, whatever the load.
-    closed = scenario.clients.loop == "closed"
-    until_ps = every_session[-1].start_ps if closed else attempts[-1].arrival_ps
-    bounded = closed and scenario.clients.concurrency is not None
-    backlog = Backlog(attempts, min(from_ps, until_ps), until_ps, bounded)
+    prices, completed = scenario.prices, tally.outcomes[COMPLETED]
+    backlog = backlog_of(scenario, attempts, every_session, from_ps)
     summary = Summary(
         format=FORMAT,
         setup=Setup(
@@ -87,6 +84,7 @@ def summarise(
         failed_sessions=len(sessions) - len(session_ms),
         peak_gpus=gpus.peak,
         gpu_hours=gpus.hours,
+        cost=spending(prices, pods, from_ps, tally.end_ps, completed) if prices else None,
         imbalance=imbalance(pods, counted),
         overloaded=backlog.verdict() != KEEPS_UP,
         cache_alert=cache_alert(counted, curve, misses.by_minute),
@@ -111,6 +109,16 @@ def summarise(
     return summary
 
 
+def backlog_of(
+    scenario: Scenario, attempts: list[Attempt], every_session: list[Session], from_ps: int
+) -> Backlog:
+    # A closed loop winds down once its last session has begun, whatever the load.
+    closed = scenario.clients.loop == "closed"
+    until_ps = every_session[-1].start_ps if closed else attempts[-1].arrival_ps
+    bounded = closed and scenario.clients.concurrency is not None
+    return Backlog(attempts, min(from_ps, until_ps), until_ps, bounded)
+
+
 def after_warmup(scenario: Scenario, attempts: list[Attempt]) -> list[Attempt]:
     from_ps = attempts[0].arrival_ps + from_s(scenario.warmup_s)
     counted = attempts[bisect_left(attempts, from_ps, key=attrgetter("arrival_ps")) :]
@@ -121,7 +129,7 @@ def after_warmup(scenario: Scenario, attempts: list[Attempt]) -> list[Attempt]:
     return counted
 
 
-def _counted_sessions(scenario: Scenario, sessions: list[Session], from_ps: int) -> list[Session]:
+def counted_sessions(scenario: Scenario, sessions: list[Session], from_ps: int) -> list[Session]:
     counted = sessions[bisect_left(sessions, from_ps, key=attrgetter("start_ps")) :]
     if not counted and any(name.startswith("session") for name in limits_ms(scenario.slo)):
         raise InputError("leaves no whole session to hold against the SLO", key="warmup_s")

@@ -87,6 +87,16 @@ class StepTimes(Struct, frozen=True):
     extrapolated_share: float | None  # of GPU time, in steps beyond those that were fitted
 
 
+class Spending(Struct, frozen=True):
+    """At the scenario's prices. A request is successful if it completed."""
+
+    total: float
+    per_hour: float | None
+    per_million_requests: float | None
+    currency: str
+    as_of: str | None
+
+
 class Summary(Struct, frozen=True):
     format: int
     setup: Setup
@@ -119,6 +129,7 @@ class Summary(Struct, frozen=True):
     failed_sessions: int
     peak_gpus: int
     gpu_hours: float
+    cost: Spending | None
     imbalance: float | None
     overloaded: bool
     cache_alert: CacheAlert | None

@@ -5,10 +5,13 @@ from collections import Counter
 from itertools import pairwise
 from typing import NamedTuple
 
+from kvsim.models.prices import gpu_hour_price
+from kvsim.scenario.prices import Prices
 from kvsim.scenario.units import NEVER, PS_PER_S
 from kvsim.sim.attempt import Attempt
 from kvsim.sim.fleet.pods import Pod
 from kvsim.sim.results.effort import Routed
+from kvsim.sim.results.types import Spending
 
 _BRIEF_SHARE = 0.25  # of the longest service; a replica that served less gives mostly noise
 
@@ -33,6 +36,24 @@ def gpu_use(pods: list[Pod], start_ps: int, end_ps: int) -> GpuUse:
         held += steps[time_ps]
         peak = max(peak, held)
     return GpuUse(peak, gpu_ps / PS_PER_S / 3600)
+
+
+def spending(
+    prices: Prices, pods: list[Pod], start_ps: int, end_ps: int, completed: int
+) -> Spending:
+    total = sum(
+        gpu_hour_price(prices, gpu)
+        * gpu_use([pod for pod in pods if pod.deployment.gpu == gpu], start_ps, end_ps).hours
+        for gpu in dict.fromkeys(pod.deployment.gpu for pod in pods)
+    )
+    hours = (end_ps - start_ps) / PS_PER_S / 3600
+    return Spending(
+        total=total,
+        per_hour=total / hours if hours else None,
+        per_million_requests=total / completed * 1e6 if completed else None,
+        currency=prices.currency,
+        as_of=prices.as_of.isoformat() if prices.as_of else None,
+    )
 
 
 def imbalance(pods: list[Pod], attempts: list[Attempt]) -> float | None:

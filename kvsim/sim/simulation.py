@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from kvsim.models.deployment import resolve
+from kvsim.models.timing import Timing
 from kvsim.scenario.types import Scenario
 from kvsim.sim.attempt import Attempt
 from kvsim.sim.fleet.fleet import Fleet
@@ -22,7 +23,7 @@ class Simulation:
     """A scenario's result, with its trace and engine kept for runs of variants of the rest.
 
     With `leaps` off every step is taken singly: the same result, slowly. A `trace` stands in for
-    the workload's.
+    the workload's, and a `timing` for the engine's.
     """
 
     def __init__(
@@ -31,10 +32,14 @@ class Simulation:
         progress: Progress | None = None,
         leaps: bool = True,
         trace: Trace | None = None,
+        timing: Timing | None = None,
     ) -> None:
         self._report = report = progress or (lambda stage, done, total: None)
         self._leaps = leaps
         self._deployment = resolve(scenario.engine)
+        if timing:
+            timing = timing._replace(scale=scenario.engine.step_scale)
+            self._deployment = self._deployment._replace(timing=timing)
         fleet = Fleet(scenario, self._deployment, leaps)
         self._trace = trace or load_trace(
             scenario.workload, scenario.seed, lambda rows: report("Reading", rows, None)
@@ -71,9 +76,10 @@ def simulate(
     progress: Progress | None = None,
     leaps: bool = True,
     trace: Trace | None = None,
+    timing: Timing | None = None,
 ) -> Result:
     with collector_paused():
-        return Simulation(scenario, progress, leaps, trace).result
+        return Simulation(scenario, progress, leaps, trace, timing).result
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from statistics import stdev
 from msgspec import Struct
 from msgspec.structs import replace
 
+from kvsim.models.timing import Timing
 from kvsim.scenario.errors import InputError
 from kvsim.scenario.streams import stream
 from kvsim.scenario.types import Scenario
@@ -25,7 +26,7 @@ RESAMPLES = 12
 _FEWEST_RESAMPLES, _MOST_RESAMPLES = 3, 1000
 _FEW_SESSIONS = 30
 
-_RANGE_IN_MEDIANS = 3  # 95% of normal errors lie within 2.9 times their median size
+_RANGE_IN_MEDIANS = 3  # about the 90th percentile of the errors in docs/accuracy.md
 _LEAST_ERROR = 0.05  # a few held-out runs of one benchmark say little about other traffic
 _UNMEASURED_ERROR = 0.3  # about that of an estimate from data sheets
 
@@ -130,8 +131,8 @@ def step_scales(times: StepTimes) -> tuple[float, ...]:
     return (1 / (1 + error), 1 + error) if error else ()
 
 
-def summary_of(scenario: Scenario, trace: Trace) -> Summary:
+def summary_of(scenario: Scenario, trace: Trace, timing: Timing | None = None) -> Summary:
     """One of many runs. Its replicas, which are full of cycles, are freed."""
-    summary = simulate(scenario, trace=trace).summary
+    summary = simulate(scenario, trace=trace, timing=timing).summary
     gc.collect(1)
     return summary

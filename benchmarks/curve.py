@@ -18,7 +18,7 @@ def main() -> None:
     ours += ["--capacity-tokens", capacities]
     theirs = [arguments.peer, "run", "--trace", arguments.trace, "--model", "llama-3.1-70b"]
     theirs += ["--block-size", "512", "--no-progress", "--format", "json"]
-    theirs += ["--budgets-gib", ",".join(str(2**power) for power in range(2, 15))]
+    theirs += ["--budgets-gib", ",".join(str(2**power) for power in range(1, 14))]
     usages = side_by_side([ours, theirs], arguments.repeats)
     for name, usage in zip(("kvsim", "kvcache-simulator"), usages, strict=True):
         points = json.loads(usage.output)["points"]

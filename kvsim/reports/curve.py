@@ -22,16 +22,18 @@ def view(curve: Curve) -> View:
             f"{knee.percent_of_ideal}% of the ideal hits need at least"
             f" {_size(knee.capacity_tokens, knee.capacity_gib)} and a TTL of {span(knee.ttl_s)}"
         )
+        ideal = summary.ideal_token_hit_rate
         rows = [
             (
                 f"{need.percent_of_ideal}%" + " (the knee)" * (need == knee),
-                share(summary.ideal_token_hit_rate * need.percent_of_ideal / 100),
+                share(rate := ideal * need.percent_of_ideal / 100),
+                f"{(1 - rate) / (1 - ideal) - 1:+,.0%}",
                 _size(need.capacity_tokens, need.capacity_gib),
                 span(need.ttl_s),
             )
             for need in summary.needs
         ]
-        header = ("Of the ideal", "Hit rate", "Least capacity", "Least TTL")
+        header = ("Of the ideal", "Hit rate", "Prefill tokens", "Least capacity", "Least TTL")
         tables.append(Table(header, rows, "Each with no limit on the other; prompts only."))
     extent = f"{summary.requests:,} in {span(summary.span_s)}, {count(summary.input_tokens)}"
     facts.insert(0, ("Requests", f"{extent} input tokens"))

@@ -9,6 +9,7 @@ from kvsim.studies.inspection import Inspection
 from kvsim.studies.inspection_types import InspectionSummary, Share
 
 _MOST_SHARES = 10
+_LEAST_SAVING = 0.001  # of all hits
 
 
 def view(inspection: Inspection) -> View:
@@ -87,6 +88,7 @@ def _prefixes(summary: InspectionSummary) -> Table:
             *[", ".join(prefix.segments)] * named,
         )
         for prefix in summary.prefixes
+        if prefix.saved_tokens >= _LEAST_SAVING * summary.ideal_hit_tokens
     ]
     header = (
         "Prefix",

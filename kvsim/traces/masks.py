@@ -18,6 +18,7 @@ _ROLES = {"tools", "system", "developer", "user", "assistant", "tool", "prompt"}
 _ROLES |= {"system prompt", "passage", "history", "web search", "template"}
 _HEADINGS = "Columns read: "
 _FILE_NAMES = "Not read as traffic: "
+_USUAL_FILE = re.compile(r"(readme|licen[cs]e|notice)(\.md|\.txt)?$", re.IGNORECASE)
 _WORD = re.compile(r"[^\s,;()]*[^\s,;().:]")
 _QUOTED = re.compile(r"""(?<!\w)(['"])(.+?)\1(?!\w)""")
 _PATH = re.compile(r"[/\\](?!s$)|@|\.(jsonl?|csv|tsv|parquet|ya?ml|txt|log|gz|xz|zst|zip|tar)$")
@@ -62,7 +63,10 @@ class Masks:
         cleaned = []
         for note in notes:
             if note.startswith(_FILE_NAMES):
-                note = f"{_FILE_NAMES}{self._hidden(note)}."
+                names = note.removeprefix(_FILE_NAMES).removesuffix(".").split(", ")
+                names = [each if _USUAL_FILE.match(each) else self._hidden(each) for each in names]
+                cleaned.append(f"{_FILE_NAMES}{', '.join(names)}.")
+                continue
             for phrase, masked in phrases.items():
                 note = note.replace(phrase, masked)
             if not note.startswith(_HEADINGS):

@@ -8,12 +8,13 @@
 workload:
   generate:
     duration_s: 1200
-    requests_per_s: 7
+    requests_per_s: 8.5
     turns: 8
     think_s: 15
     system_tokens: 3000
     user_tokens: 500
     output_tokens: 300
+    context_tokens: 40000
 engine:
   model: Qwen/Qwen3-32B
   gpu: H100

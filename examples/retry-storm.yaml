@@ -8,7 +8,7 @@
 workload:
   generate:
     duration_s: 1200
-    requests_per_s: 8.5
+    requests_per_s: 9.5
     turns: 8
     think_s: 15
     system_tokens: 3000

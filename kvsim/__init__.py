@@ -11,8 +11,10 @@ if TYPE_CHECKING:
     from kvsim.reports.files import save_profile as save_profile
     from kvsim.reports.files import save_report as save_report
     from kvsim.reports.files import save_requests as save_requests
+    from kvsim.reports.page import notebook_html as notebook_html
     from kvsim.reports.trace_files import convert_trace as convert_trace
     from kvsim.reports.trace_files import save_trace as save_trace
+    from kvsim.reports.views import decision as decision
     from kvsim.scenario.errors import InputError as InputError
     from kvsim.scenario.loading import load_scenario as load_scenario
     from kvsim.scenario.types import Scenario as Scenario
@@ -23,13 +25,17 @@ if TYPE_CHECKING:
     from kvsim.studies.backtest import backtest as backtest
     from kvsim.studies.benchmarks import benchmark_commands as benchmark_commands
     from kvsim.studies.calibrate import calibrate as calibrate
-    from kvsim.studies.generate import generate_trace as generate_trace
+    from kvsim.studies.compare import Comparison as Comparison
+    from kvsim.studies.compare import compare as compare
     from kvsim.studies.curve import Curve as Curve
     from kvsim.studies.curve import curve as curve
+    from kvsim.studies.generate import generate_trace as generate_trace
     from kvsim.studies.impact import Impact as Impact
     from kvsim.studies.impact import impact as impact
     from kvsim.studies.inspection import Inspection as Inspection
     from kvsim.studies.inspection import inspect_trace as inspect_trace
+    from kvsim.studies.intervals import intervals as intervals
+    from kvsim.studies.intervals_types import Intervals as Intervals
     from kvsim.studies.memory import memory as memory
     from kvsim.studies.run import demo as demo
     from kvsim.studies.run import run as run
@@ -46,7 +52,9 @@ _EXPORTS = {
     "models.memory": ("Memory",),
     "models.profile": ("Profile",),
     "reports.files": ("save_plot", "save_profile", "save_report", "save_requests"),
+    "reports.page": ("notebook_html",),
     "reports.trace_files": ("convert_trace", "save_trace"),
+    "reports.views": ("decision",),
     "scenario.errors": ("InputError",),
     "scenario.loading": ("load_scenario",),
     "scenario.types": ("Scenario",),
@@ -57,9 +65,12 @@ _EXPORTS = {
     "studies.benchmarks": ("benchmark_commands",),
     "studies.calibrate": ("calibrate",),
     "studies.generate": ("generate_trace",),
+    "studies.compare": ("Comparison", "compare"),
     "studies.curve": ("Curve", "curve"),
     "studies.impact": ("Impact", "impact"),
     "studies.inspection": ("Inspection", "inspect_trace"),
+    "studies.intervals": ("intervals",),
+    "studies.intervals_types": ("Intervals",),
     "studies.memory": ("memory",),
     "studies.run": ("demo", "run"),
     "studies.traffic": ("read_traffic",),

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from kvsim.answer import Shown
 from kvsim.calibration.advice import best_further_run, open_terms
 from kvsim.calibration.fit import Fit
 from kvsim.calibration.inputs import Inputs
@@ -33,7 +34,7 @@ _DIGITS = 4
 _POOR_FIT = 0.15
 
 
-class Calibration(Struct, frozen=True):
+class Calibration(Shown, Struct, frozen=True, dict=True):
     profile: Profile
     runs: list[Comparison]  # that were fitted
     steps: list[StepComparison]

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import typer
+from typer.core import TyperGroup
 
 import kvsim
 
@@ -16,12 +17,22 @@ GATE_FAILED = 1
 BAD_INPUT = 2
 
 
+class Commands(TyperGroup):
+    """Keeps the arguments as they were typed, for a report to repeat."""
+
+    arguments: ClassVar[list[str]] = []
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        Commands.arguments = list(args)
+        return super().parse_args(ctx, args)
+
+
 @contextmanager
 def exit_on_bad_input() -> Iterator[None]:
     try:
         yield
     except kvsim.InputError as error:
-        typer.echo(f"error: {error}", err=True)
+        _tell(f"error: {error}")
         raise typer.Exit(BAD_INPUT) from None
 
 
@@ -48,6 +59,13 @@ def show(answer: "Answer", as_json: bool, by: Sequence[str] = (), **outputs: Pat
     arguments = {"requests": result_of(answer)}
     for name, path in outputs.items():
         if path:
-            more = {"by": by} if name == "report" else {}
-            getattr(kvsim, f"save_{name}")(arguments.get(name, answer), path, **more)
-            typer.echo(f"Wrote {path}", err=True)
+            more = {"by": by, "arguments": Commands.arguments} if name == "report" else {}
+            paths = getattr(kvsim, f"save_{name}")(arguments.get(name, answer), path, **more)
+            for written in paths or [path]:
+                _tell(f"Wrote {written}")
+
+
+def _tell(message: str) -> None:
+    from kvsim.reports.text import printable
+
+    typer.echo(printable(message), err=True)

@@ -1,22 +1,26 @@
 """The `kvsim` command. Everything but Typer is imported when a command needs it."""
 
 import gc
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import kvsim
 from kvsim.cli import trace
 from kvsim.cli.calibration import calibrate, validate
-from kvsim.cli.common import GATE_FAILED, exit_on_bad_input, show
+from kvsim.cli.common import GATE_FAILED, Commands, exit_on_bad_input, show
+from kvsim.cli.compare import compare
 from kvsim.cli.memory import memory
-from kvsim.cli.options import By, Impact, Json, Plot, Report, Requests, Set
+from kvsim.cli.options import By, Impact, Intervals, Json, Plot, Report, Requests, Resamples, Set
 from kvsim.cli.plugins import Plugins
 from kvsim.cli.progress import ProgressLine
 from kvsim.cli.reuse import curve
 
 app = typer.Typer(
+    cls=Commands,
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -54,6 +58,8 @@ def run(
     plot: Plot = None,
     report: Report = None,
     plugins: Plugins = None,
+    intervals: Intervals = False,
+    resamples: Resamples = None,
 ) -> None:
     """Replay a scenario's traffic through its fleet."""
     from kvsim.reports.files import check_destinations
@@ -63,11 +69,15 @@ def run(
     with exit_on_bad_input():
         check_destinations([scenario], **outputs)
         parse_splits(by or ())
-        with ProgressLine() as progress:
-            study = kvsim.impact if impact else kvsim.run
+        study: Callable[..., Any] = kvsim.impact if impact else kvsim.run
+        if intervals or resamples is not None:
+            if impact:
+                raise kvsim.InputError("cannot be combined with --impact", "--intervals")
+            study = partial(kvsim.intervals, **{} if resamples is None else {"resamples": resamples})
+        with ProgressLine("" if intervals else " requests") as progress:
             answer = study(scenario, overrides or (), progress=progress)
         show(answer, json, by or (), **outputs)
-    result = answer.result if isinstance(answer, kvsim.Impact) else answer
+    result = answer.result if isinstance(answer, kvsim.Impact | kvsim.Intervals) else answer
     if result.summary.slo_met is False:
         raise typer.Exit(GATE_FAILED)
 
@@ -96,7 +106,7 @@ def demo(
     run(DEMO, overrides, by, impact, json, requests, plot, report)
 
 
-for command in (curve, calibrate, validate, memory):
+for command in (compare, curve, calibrate, validate, memory):
     app.command()(command)
 app.add_typer(trace.app, name="trace")
 

@@ -22,9 +22,12 @@ Json = Annotated[bool, typer.Option("--json", help="Print the answer as JSON, an
 Requests = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Write a row per request (.csv, .parquet).")
 ]
-Plot = Annotated[Path | None, typer.Option(metavar="FILE", help="Draw it (.png, .svg, .pdf).")]
+Plot = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Draw it (.png, .svg, .pdf); '{name}.png' gives every plot."),
+]
 Report = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Write tables and plot as a page (.html).")
+    Path | None, typer.Option(metavar="FILE", help="Write it all as one page (.html).")
 ]
 By = Annotated[
     list[str] | None,
@@ -34,6 +37,12 @@ By = Annotated[
 ]
 Impact = Annotated[
     bool, typer.Option(help="Compare each change with the same traffic without it (6 to 8 runs).")
+]
+Intervals = Annotated[
+    bool, typer.Option("--intervals", help="Add 95% intervals and the model error (15 runs).")
+]
+Resamples = Annotated[
+    int | None, typer.Option(metavar="N", help="The runs behind each interval. Default: 12.")
 ]
 
 Engine = Annotated[str | None, typer.Option(help="vllm or sglang.")]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from kvsim.calibration.runs import Figures
-from kvsim.calibration.scores import METRICS, Comparison, StepComparison, headline
+from kvsim.calibration.scores import METRICS, Comparison, StepComparison, headline, median_errors
 from kvsim.reports.wording import Table, View, errors, figure, share
 from kvsim.studies.backtest import STEP_MARGIN, Backtest
 from kvsim.studies.validate import Validation
@@ -26,8 +26,22 @@ def view(answer: Checked) -> View:
     if isinstance(answer, Validation):
         facts = [("Median error", errors(answer.median_error))] if answer.median_error else []
         tables = [*_runs("Run", answer.runs), *_steps(answer.steps)]
-        return View(["Predicted against measured"], facts, tables, answer.notes)
+        return View(
+            [_closeness(answer.runs), "Predicted against measured"], facts, tables, answer.notes
+        )
     return _calibration(answer)
+
+
+def _closeness(runs: Sequence[Comparison]) -> str:
+    """Of runs that were not fitted."""
+    found = median_errors(list(runs), "")
+    pairs = (("E2E", found.e2e), ("TTFT", found.ttft)) if found else ()
+    parts = [f"{share(error)} in mean {name}" for name, error in pairs if error is not None]
+    if not parts:
+        return "No run checks the predicted latencies"
+    return f"Predictions are off by {' and '.join(parts)}" + (
+        f", at the median of {len(runs):,} runs" * (len(runs) > 1)
+    )
 
 
 def _calibration(answer: Calibration) -> View:
@@ -56,7 +70,9 @@ def _calibration(answer: Calibration) -> View:
     next_run = (
         ("The further run that would help most:", answer.next_run) if answer.next_run else None
     )
-    return View([title, profile.source], facts, tables, answer.notes, next_run)
+    return View(
+        [_closeness(answer.held_out), title, profile.source], facts, tables, answer.notes, next_run
+    )
 
 
 def _backtest(answer: Backtest) -> View:
@@ -70,7 +86,7 @@ def _backtest(answer: Backtest) -> View:
         facts.append(
             ("Cached tokens", f"the server's own on {share(answer.same_cached_share)} of them")
         )
-    return View([f"Back-test of {run.name}"], facts, tables, answer.notes)
+    return View([_closeness(answer.runs), f"Back-test of {run.name}"], facts, tables, answer.notes)
 
 
 def _range_table(name: str, run: Comparison, faster: Figures, slower: Figures) -> Table:

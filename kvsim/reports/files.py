@@ -5,14 +5,12 @@ from __future__ import annotations
 import csv
 import os
 import re
-from base64 import b64encode
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from io import BytesIO
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import TYPE_CHECKING
 
-from kvsim.reports.views import figure_of, result_of, view_of
+from kvsim.reports.views import result_of
 from kvsim.scenario.errors import InputError
 from kvsim.scenario.units import PS_PER_NS
 from kvsim.sim.attempt import OUTCOMES
@@ -49,21 +47,36 @@ def save_requests(result: Result, path: str | Path) -> None:
                 writer.writerow([each.request.index, *times, *counts(each), *ending])
 
 
-def save_plot(answer: Answer, path: str | Path) -> None:
-    """Draw an answer's plot as PNG, SVG or PDF."""
-    with _replacing(answer, Path(path), "plot") as partial, partial.open("wb") as file:
-        _draw(answer, file, partial.suffix[1:])
+def save_plot(answer: Answer, path: str | Path) -> list[Path]:
+    """Draw an answer's main plot as PNG, SVG or PDF, and return the files written.
+
+    With `{name}` in the file's name, each plot of its report gets a file.
+    """
+    from kvsim.reports.drawing import draw, plots_of
+
+    path, paths = Path(path), []
+    for name, plot in [*plots_of(answer).items()][: None if "{name}" in path.name else 1]:
+        paths.append(path.with_name(path.name.replace("{name}", name)))
+        with _replacing(answer, paths[-1], "plot") as partial:
+            partial.write_bytes(draw(plot, partial.suffix[1:]))
+    return paths
 
 
-def save_report(answer: Answer, path: str | Path, by: Sequence[str] = ()) -> None:
-    """Write the tables, a run's breakdowns `by` some keys, and the plot as one HTML page."""
-    from jinja2 import Template
+def save_report(
+    answer: Answer,
+    path: str | Path,
+    by: Sequence[str] = (),
+    *,
+    arguments: Sequence[str] | None = None,
+) -> None:
+    """Write an answer, with a run's breakdowns `by` some keys, as one HTML page.
+
+    The page ends with the call that gave the answer, or with `kvsim` and these `arguments`.
+    """
+    from kvsim.reports.page import page_html
 
     with _replacing(answer, Path(path), "report") as partial:
-        _draw(answer, plot := BytesIO(), "svg")
-        text = Path(__file__).with_name("page.html").read_text("utf-8")
-        parts = view_of(answer, by)._asdict() | {"plot": b64encode(plot.getvalue()).decode()}
-        partial.write_text(Template(text, autoescape=True).render(parts), "utf-8")
+        partial.write_text(page_html(answer, by, arguments), "utf-8")
 
 
 def save_profile(calibration: Calibration, path: str | Path) -> None:
@@ -107,15 +120,6 @@ def _replacing(answer: Answer, path: Path, kind: str) -> AbstractContextManager[
     scenario = result.scenario if result else None
     sources = (*scenario.workload.paths, scenario.engine.profile) if scenario else ()
     return replacing(path, kind, sources)
-
-
-def _draw(answer: Answer, file: IO[bytes], kind: str) -> None:
-    from matplotlib import rc_context
-
-    # Without a date or random ids, the same run gives the same bytes.
-    metadata = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(kind)
-    with rc_context({"svg.hashsalt": "kvsim"}):
-        figure_of(answer).savefig(file, format=kind, dpi=110, metadata=metadata)
 
 
 def _inert(name: str | None) -> str | None:

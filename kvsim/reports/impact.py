@@ -20,7 +20,23 @@ def impact_view(view: View, impact: ImpactSummary) -> View:
         tables = [_columns(changes, footnote)]
     else:
         tables = _rows(changes, footnote)
-    return view._replace(tables=[*view.tables, *tables, *_causes(changes)], notes=notes)
+    lines = [f"The {_title(each)}: {_outcome(each)}" for each in changes[:_MOST_COLUMNS]]
+    if len(changes) > _MOST_COLUMNS:
+        lasting = sum(change.recovery == "does not recover" for change in changes)
+        lines = [f"{len(changes):,} changes; after {lasting:,} the fleet does not recover"]
+    return view._replace(
+        headline=[view.headline[0], *lines, *view.headline[1:]],
+        tables=[*view.tables, *tables, *_causes(changes)],
+        notes=notes,
+    )
+
+
+def _outcome(change: ChangeImpact) -> str:
+    recovery = {"recovered": "recovers ", "interrupted": "recovery "}.get(change.recovery, "")
+    return (
+        f"{recovery}{_recovery(change)}; p99 TTFT of {figure(change.worst_minute.ttft_p99_ms)} ms"
+        f" in the worst minute; {change.failed_requests:,} requests fail"
+    )
 
 
 def _columns(changes: list[ChangeImpact], footnote: str) -> Table:

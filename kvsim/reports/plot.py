@@ -1,5 +1,7 @@
 """The timeline of a run: hit rate, queue, time to first token and replicas."""
 
+from textwrap import shorten
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -15,7 +17,8 @@ _MOST_MARKS = 200
 _LABEL_WIDTH = 0.1  # of the time axis
 
 
-def timeline_figure(result: Result, baseline: Result | None = None) -> Figure:
+def timeline_figure(result: Result, baseline: Result | None = None, name: str = "") -> Figure:
+    """`baseline` is drawn in grey, under its `name`."""
     windows = result.timeline()
     edges_s = _edges_s(windows)
     unit, unit_s = ("hours", 3600) if edges_s[-1] > 36_000 else ("minutes", 60)
@@ -23,8 +26,8 @@ def timeline_figure(result: Result, baseline: Result | None = None) -> Figure:
         unit, unit_s = "seconds", 1
     edges = edges_s / unit_s
 
-    figure = Figure(figsize=(9, 7.5), layout="constrained")
-    figure.suptitle("\n".join(headline(result.summary)), fontsize=11, parse_math=False)
+    figure = Figure(figsize=(9, 6.5), layout="constrained")
+    figure.suptitle("\n".join(headline(result.summary)), fontsize=11)
     panels = figure.subplots(4, sharex=True)
     hits, queue, ttft, replicas = panels
 
@@ -34,9 +37,9 @@ def timeline_figure(result: Result, baseline: Result | None = None) -> Figure:
     if baseline is not None:
         calm = baseline.timeline(edges_s[1] - edges_s[0])
         for panel, column, label in (
-            (hits, "token_hit_rate", "with no change"),
-            (queue, "peak_queued", "with no change"),
-            (ttft, "ttft_p99_ms", "p99 with no change"),
+            (hits, "token_hit_rate", shorten(name, 40)),
+            (queue, "peak_queued", None),
+            (ttft, "ttft_p99_ms", None),
         ):
             calm_edges = _edges_s(calm) / unit_s
             panel.stairs(calm[column], calm_edges, baseline=None, color=GREY, lw=1, label=label)

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from importlib import import_module
+from itertools import islice
 from types import ModuleType
 from typing import TYPE_CHECKING
 
 from msgspec.structs import asdict
 
 from kvsim.reports.impact import HINT, impact_view
-from kvsim.reports.wording import View, group_table, run_view
+from kvsim.reports.text import printable
+from kvsim.reports.wording import View, group_table, run_decision, run_view
 from kvsim.sim.results.breakdown import parse_splits
 from kvsim.sim.results.result import Result
 from kvsim.sim.results.types import Group
@@ -20,6 +22,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Answer = object
+
+_MOST_RUNS = 4  # that one plot can tell apart
 
 # For answers other than a run: the module of this package that has their `view`, and the one that
 # has their `figure`. Each is imported on first use.
@@ -36,6 +40,20 @@ def result_of(answer: Answer) -> Result | None:
     if isinstance(answer, Impact):
         return answer.result
     return answer if isinstance(answer, Result) else None
+
+
+def evidence_of(answer: Answer) -> dict[str, Result]:
+    """The labelled runs that an answer rests on, the main one first."""
+    if isinstance(answer, Impact):
+        return {"with the changes": answer.result, "with no change": answer.baseline}
+    if result := result_of(answer):
+        return {"": result}
+    return dict(islice(getattr(answer, "evidence", {}).items(), _MOST_RUNS))
+
+
+def decision(answer: Answer) -> str:
+    """What an answer comes to, in one sentence."""
+    return printable(view_of(answer).headline[0])
 
 
 def data_of(answer: Answer, by: Sequence[str] = ()) -> object:
@@ -57,19 +75,16 @@ def view_of(answer: Answer, by: Sequence[str] = ()) -> View:
     result = answer.result if isinstance(answer, Impact) else answer
     view = run_view(result.summary)
     tables = [group_table(*each) for each in _breakdowns(result, by).items()]
-    view = view._replace(tables=[*view.tables, *tables])
+    view = view._replace(
+        headline=[run_decision(result.summary), *view.headline], tables=[*view.tables, *tables]
+    )
     if isinstance(answer, Impact):
         return impact_view(view, answer.summary)
     return view._replace(notes=[*view.notes, HINT]) if result.scenario.changes else view
 
 
 def figure_of(answer: Answer) -> Figure:
-    from kvsim.reports.plot import timeline_figure
-
-    if isinstance(answer, Impact):
-        return timeline_figure(answer.result, answer.baseline)
-    if isinstance(answer, Result):
-        return timeline_figure(answer)
+    """The plot of an answer other than a run."""
     figure: Figure = _report(answer, 1).figure(answer)
     return figure
 

@@ -23,7 +23,7 @@ _BASES = {
     "transferred": "ESTIMATED, by scaling the benchmarks of another set-up.",
     "estimated": "ESTIMATED from data sheets; `kvsim calibrate` replaces the estimate.",
 }
-_THIN = "* fewer than 10 samples lie beyond this percentile"
+THIN = "* fewer than 10 samples lie beyond this percentile"
 _MOST_GROUPS = 100
 _UNEVEN = 1.15
 
@@ -34,16 +34,45 @@ class Table(NamedTuple):
     footnote: str = ""
 
 
+class Section(NamedTuple):
+    title: str
+    lines: list[str]
+    tables: list[Table]
+
+
 class View(NamedTuple):
+    """The first line of `headline` is the decision."""
+
     headline: list[str]
     facts: list[tuple[str, str]]
     tables: list[Table]
     notes: list[str]
     command: tuple[str, str] | None = None  # what it is for, and a line to copy
+    sections: Sequence[Section] = ()
 
 
 def run_view(summary: Summary) -> View:
     return View(headline(summary), _facts(summary), _tables(summary), summary.notes)
+
+
+def run_decision(summary: Summary) -> str:
+    overloaded = "Overloaded. " * summary.overloaded
+    if missed := [slo_name(check.name) for check in summary.slo if not check.met]:
+        return f"{overloaded}Misses the SLO on {', '.join(missed)}"
+    if timed := [check for check in summary.slo if check.value_ms is not None]:
+        used, name = max(((each.value_ms or 0) / each.limit_ms, each.name) for each in timed)
+        margin = f"Meets the SLO, with {1 - used:.0%} to spare on {slo_name(name)}"
+        return "Overloaded, though within the SLO so far" if overloaded else margin
+    failed = summary.requests - summary.outcomes.completed
+    return (
+        f"{overloaded}{share(summary.token_hit_rate)} of prompt tokens hit the cache, and p99 TTFT"
+        f" is {figure(summary.ttft_ms.p99)} ms"
+    ) + f"; {failed:,} of {summary.requests:,} requests fail" * (failed > 0)
+
+
+def slo_name(key: str) -> str:
+    metric, percent, _ = key.split("_")
+    return f"{percent} {'session time' if metric == 'session' else metric.upper()}"
 
 
 def headline(summary: Summary) -> list[str]:
@@ -79,7 +108,7 @@ def _facts(summary: Summary) -> list[tuple[str, str]]:
         "GPUs": gpus,
         "Cost": cost_text(summary.cost) if summary.cost else "",
         "Preemptions": f"{summary.preemptions:,}" if summary.preemptions else "",
-        "Step times": _trust(summary.step_times),
+        "Step times": trust(summary.step_times),
     }
     return [(name, text) for name, text in facts.items() if text]
 
@@ -126,7 +155,7 @@ def errors(error: Errors) -> str:
     return f"{', '.join(pairs)} ({error.method}, n = {error.runs:,})"
 
 
-def _tables(summary: Summary) -> list[Table]:
+def latency_table(summary: Summary) -> Table:
     latencies = {label: getattr(summary, name) for name, label in _LATENCIES.items()}
     if summary.setup.loop == "closed" or any(c.name.startswith("session") for c in summary.slo):
         latencies["Whole session"] = summary.session_ms
@@ -135,14 +164,20 @@ def _tables(summary: Summary) -> list[Table]:
         for label, latency in latencies.items()
         if latency is not None
     ]
-    found = [Table(("Latency, ms", *FIGURES, "count"), rows, _thin_footnote(rows))]
+    return Table(("Latency, ms", *FIGURES, "count"), rows, _thin_footnote(rows))
+
+
+def miss_table(summary: Summary) -> Table:
+    parts = {"hit": summary.cached_tokens}
+    parts |= {f"missed: {cause.replace('_', ' ')}": n for cause, n in summary.miss_tokens.items()}
+    rows = [(name, f"{n:,}", share(n / summary.input_tokens)) for name, n in parts.items() if n]
+    return Table(("Prompt tokens", "count", "share"), rows)
+
+
+def _tables(summary: Summary) -> list[Table]:
+    found = [latency_table(summary)]
     if summary.input_tokens:
-        parts = {"hit": summary.cached_tokens}
-        parts |= {
-            f"missed: {cause.replace('_', ' ')}": n for cause, n in summary.miss_tokens.items()
-        }
-        rows = [(name, f"{n:,}", share(n / summary.input_tokens)) for name, n in parts.items() if n]
-        found.append(Table(("Prompt tokens", "count", "share"), rows))
+        found.append(miss_table(summary))
     if summary.slo:
         header = ("SLO met" if summary.slo_met else "SLO missed", "limit", "result", "")
         footnote = "Failed requests count as slower than any limit."
@@ -151,7 +186,7 @@ def _tables(summary: Summary) -> list[Table]:
     return found
 
 
-def _trust(times: StepTimes) -> str:
+def trust(times: StepTimes) -> str:
     text = _BASES[times.basis]
     if times.error:
         text += f" Median error: {errors(times.error)}."
@@ -166,7 +201,7 @@ def _marked(latency: Latency, name: str) -> str:
 
 
 def _thin_footnote(rows: Sequence[tuple[str, ...]]) -> str:
-    return _THIN if any(cell.startswith("*") for row in rows for cell in row[1:]) else ""
+    return THIN if any(cell.startswith("*") for row in rows for cell in row[1:]) else ""
 
 
 def group_table(key: str, groups: list[Group]) -> Table:

@@ -10,6 +10,7 @@ from typing import Any
 from msgspec import Struct, to_builtins
 from msgspec.structs import replace
 
+from kvsim.answer import Shown, repeatable
 from kvsim.calibration.readers import read_results
 from kvsim.calibration.replay import figures_from
 from kvsim.calibration.runs import Figures, Run, figures_of
@@ -37,7 +38,7 @@ class Phase(Struct, frozen=True):
     slower: Figures
 
 
-class Backtest(Struct, frozen=True):
+class Backtest(Shown, Struct, frozen=True, dict=True):
     """`faster` and `slower` have steps that are 10% off. Near saturation they lie far apart."""
 
     runs: list[Comparison]
@@ -48,6 +49,7 @@ class Backtest(Struct, frozen=True):
     notes: list[str]
 
 
+@repeatable
 def backtest(
     scenario: Source,
     measured: str | PathLike[str],

@@ -3,12 +3,14 @@
 from os import PathLike
 from typing import Any
 
+from kvsim.answer import repeatable
 from kvsim.calibration.calibrate import Calibration, calibrate_runs
 from kvsim.calibration.inputs import Files, read_inputs
 from kvsim.calibration.server import describe_server
 from kvsim.sim.simulation import Progress
 
 
+@repeatable
 def calibrate(
     files: Files,
     *,

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct, to_builtins
 
+from kvsim.answer import Shown, repeatable
 from kvsim.models.shapes import find_model
 from kvsim.scenario.errors import InputError, nearest
 from kvsim.scenario.loading import Overrides
@@ -70,10 +71,11 @@ class CurveSummary(Struct, frozen=True):
     notes: list[str]
 
 
-class Curve:
+class Curve(Shown):
     """`summary` has the figures, and `table` its points. `at` gives others without rereading."""
 
     def __init__(self, trace: Trace, kv_bytes_per_token: int | None) -> None:
+        self.trace = trace
         self.input_tokens = sum(request.input_tokens for request in trace.requests)
         self.kv_bytes_per_token = kv_bytes_per_token
         with collector_paused():
@@ -118,6 +120,7 @@ class Curve:
         return None if tokens is None or size is None else tokens * size / GIB
 
 
+@repeatable
 def curve(
     traffic: Traffic,
     overrides: Overrides = (),

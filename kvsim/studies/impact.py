@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from kvsim.answer import Shown, repeatable
 from kvsim.scenario.errors import InputError
 from kvsim.scenario.loading import Overrides, Source, load_document
 from kvsim.scenario.types import Scenario
@@ -27,7 +28,7 @@ _LONGEST_WINDOW_S = 60
 _MOST_WINDOWS = 60
 
 
-class Impact:
+class Impact(Shown):
     """`result` is the scenario's run, and `baseline` that of its traffic with no change."""
 
     def __init__(self, result: Result, baseline: Result, summary: ImpactSummary) -> None:
@@ -43,6 +44,7 @@ class Impact:
         return pd.json_normalize(msgspec.to_builtins(self.summary.changes))
 
 
+@repeatable
 def impact(
     scenario: Source,
     overrides: Overrides = (),

@@ -9,6 +9,7 @@ from itertools import accumulate, pairwise
 from math import fsum, sqrt
 from typing import TYPE_CHECKING
 
+from kvsim.answer import Shown, repeatable
 from kvsim.scenario.loading import Overrides
 from kvsim.scenario.units import PS_PER_S
 from kvsim.sim.results.percentiles import percentile
@@ -30,7 +31,7 @@ _PREFIXES = 10
 _LABELS = ("tenant", "task", "model")
 
 
-class Inspection:
+class Inspection(Shown):
     """`summary` has the figures, and `requests` a row for each request."""
 
     def __init__(self, trace: Trace) -> None:
@@ -52,6 +53,7 @@ class Inspection:
         return table.assign(session=sessions, ideal_hit_tokens=self.curve.prompts.hits)
 
 
+@repeatable
 def inspect_trace(
     traffic: Traffic, overrides: Overrides = (), *, progress: Progress | None = None
 ) -> Inspection:

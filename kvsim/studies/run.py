@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from kvsim.answer import repeatable
 from kvsim.scenario.errors import InputError
 from kvsim.scenario.loading import Overrides, Source, load_document
 from kvsim.scenario.types import Scenario
@@ -11,6 +12,7 @@ from kvsim.sim.simulation import Progress, simulate
 DEMO = Path(__file__).with_name("demo.yaml")
 
 
+@repeatable
 def run(
     scenario: Source,
     overrides: Overrides = (),

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct, to_builtins
 
+from kvsim.answer import Shown, repeatable
 from kvsim.calibration.inputs import Files, Inputs, read_inputs
 from kvsim.calibration.replay import Bench
 from kvsim.calibration.scores import (
@@ -21,13 +22,14 @@ from kvsim.scenario.errors import InputError
 from kvsim.sim.simulation import collector_paused
 
 
-class Validation(Struct, frozen=True):
+class Validation(Shown, Struct, frozen=True, dict=True):
     runs: list[Comparison]
     steps: list[StepComparison]
     median_error: Errors | None
     notes: list[str]
 
 
+@repeatable
 def validate(
     profile: str | PathLike[str] | Profile,
     files: Files,

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import asdict
 
+from kvsim.answer import Shown
 from kvsim.scenario.types import Scenario
 from kvsim.scenario.units import NEVER, PS_PER_S, from_s
 from kvsim.sim.attempt import OUTCOMES, Attempt
@@ -31,7 +32,7 @@ _TIMELINE_WINDOWS = 150
 _TABLE_WINDOWS = 30
 
 
-class Result:
+class Result(Shown):
     def __init__(
         self,
         scenario: Scenario,
@@ -45,6 +46,7 @@ class Result:
         self.attempts = attempts
         self.pods = fleet.pods.all
         self.occurrences = fleet.occurrences
+        self.trace = trace
         self.origin_ps = trace.origin_ps
         self.span_s = (attempts[-1].arrival_ps - attempts[0].arrival_ps) / PS_PER_S
         self._tenants, self._tasks = trace.tenants, trace.tasks

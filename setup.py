@@ -6,43 +6,51 @@ from glob import glob
 
 from setuptools import setup
 
-# SimPy processes and msgspec types stay interpreted: mypyc supports neither well.
-HOT = (
-    "kvsim/scenario/units.py",
-    "kvsim/models/cost.py",
-    "kvsim/traces/arrivals.py",
-    "kvsim/traces/blocks.py",
-    "kvsim/traces/generators/draws.py",
-    "kvsim/traces/generators/loads.py",
-    "kvsim/traces/generators/mix.py",
-    "kvsim/traces/generators/texts.py",
-    "kvsim/traces/growth.py",
-    "kvsim/traces/formats/mooncake.py",
-    "kvsim/traces/formats/mooncake_sessions.py",
-    "kvsim/traces/id_rows.py",
-    "kvsim/traces/intake.py",
-    "kvsim/traces/reuse.py",
-    "kvsim/traces/segments.py",
-    "kvsim/traces/trace.py",
-    "kvsim/traces/tree.py",
-    "kvsim/traces/turns.py",
-    "kvsim/calibration/client.py",
-    "kvsim/sim/attempt.py",
-    "kvsim/sim/ordered.py",
-    "kvsim/sim/cache/[!_]*.py",
-    "kvsim/sim/engines/[!_]*.py",
-    "kvsim/sim/fleet/clients.py",
-    "kvsim/sim/fleet/ingress.py",
-    "kvsim/sim/fleet/prompts.py",
-    "kvsim/sim/fleet/slow_start.py",
-    "kvsim/sim/fleet/warming.py",
-    "kvsim/sim/fleet/routers/[!_]*.py",
-    "kvsim/sim/results/backlog.py",
-    "kvsim/sim/results/effort.py",
-    "kvsim/sim/results/gaps.py",
-    "kvsim/sim/results/misses.py",
-    "kvsim/sim/results/tally.py",
-)
+# SimPy processes and msgspec types stay interpreted: mypyc supports neither well. Each group is
+# one library, so that they compile side by side. Calls within a group are a little faster.
+HOT = {
+    "traces": (
+        "scenario/units.py",
+        "traces/arrivals.py",
+        "traces/blocks.py",
+        "traces/formats/mooncake.py",
+        "traces/generators/draws.py",
+        "traces/generators/loads.py",
+        "traces/generators/mix.py",
+        "traces/generators/texts.py",
+        "traces/growth.py",
+        "traces/id_rows.py",
+        "traces/intake.py",
+        "traces/reuse.py",
+        "traces/segments.py",
+        "traces/trace.py",
+        "traces/tree.py",
+        "traces/turns.py",
+    ),
+    "engines": (
+        "models/cost.py",
+        "sim/attempt.py",
+        "sim/cache/[!_]*.py",
+        "sim/engines/[!_]*.py",
+        "sim/ordered.py",
+        "sim/results/gaps.py",
+    ),
+    "fleet": (
+        "calibration/client.py",
+        "sim/fleet/clients.py",
+        "sim/fleet/ingress.py",
+        "sim/fleet/prompts.py",
+        "sim/fleet/routers/[!_]*.py",
+        "sim/fleet/slow_start.py",
+        "sim/fleet/warming.py",
+    ),
+    "results": (
+        "sim/results/backlog.py",
+        "sim/results/effort.py",
+        "sim/results/misses.py",
+        "sim/results/tally.py",
+    ),
+}
 
 
 def extensions() -> list:
@@ -50,9 +58,16 @@ def extensions() -> list:
         return []
     from mypyc.build import mypycify
 
-    paths = [path for pattern in HOT for path in sorted(glob(pattern))]
-    options = ["--follow-imports=silent", "--ignore-missing-imports"]
-    modules = mypycify([*options, *paths], opt_level="2", debug_level="0", group_name="kvsim.hot")
+    groups = [
+        (
+            [path for pattern in patterns for path in sorted(glob(f"kvsim/{pattern}"))],
+            f"kvsim.{name}",
+        )
+        for name, patterns in HOT.items()
+    ]
+    arguments = ["--follow-imports=silent", "--ignore-missing-imports"]
+    arguments += [path for paths, _ in groups for path in paths]
+    modules = mypycify(arguments, opt_level="2", debug_level="0", separate=groups)
     for module in modules:
         module.optional = True
         if sys.platform != "win32":
@@ -61,4 +76,4 @@ def extensions() -> list:
     return modules
 
 
-setup(ext_modules=extensions())
+setup(ext_modules=extensions(), options={"build_ext": {"parallel": os.cpu_count()}})

@@ -52,8 +52,10 @@ def test_a_prefix_lives_to_the_nanosecond(scenario, kind, busy, ttl_s, hit):
 def test_expiry_is_logged_when_it_happens(scenario, kind, busy):
     rows = [(0, [1, 2], 1), *[(0, [9], 500)] * busy]
     result = kvsim.run(scenario(rows, kind, AMPLE, cache={"ttl_s": 1.005}))
-    first = next(event for event in result.pods[0].replica.log.events if event.kind == EXPIRED)
-    assert (first.time_ps, first.start, first.end) == (1015 * MS + 1, 0, 32)
+    log = result.pods[0].replica.log
+    events = ((time_ps, log.event(index)) for index, time_ps in enumerate(log.times_ps))
+    time_ps, first = next(each for each in events if each[1].kind == EXPIRED)
+    assert (time_ps, first.start, first.end) == (1015 * MS + 1, 0, 32)
 
 
 @on_both

@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 from collections import Counter
+from itertools import zip_longest
 from pathlib import Path
 from random import Random
 
@@ -17,6 +18,7 @@ import kvsim
 from kvsim.models.deployment import resolve
 from kvsim.scenario.units import NEVER
 from kvsim.sim.attempt import ABORTED, COMPLETED, PENDING, REJECTED, TIMED_OUT, Attempt
+from kvsim.sim.cache.log import NO_CHAIN
 from kvsim.sim.engines import make_replica
 from kvsim.sim.engines import replica as replica_module
 from kvsim.sim.results.gaps import Gaps
@@ -109,15 +111,15 @@ def test_no_replica_idles_while_it_has_work(seed, tmp_path):
 
 def story(log, trace):
     """For each time, kind and chain, the tokens that the log names. Leaps may join its ranges."""
-    times = [event.time_ps for event in log.events if event.time_ps >= 0]
-    assert times == sorted(times)
-    numbers = {}
+    assert log.times_ps == sorted(log.times_ps)
+    numbers = {NO_CHAIN: -1}
     for chain in trace.chains:
         while chain not in numbers:
             numbers[chain], chain = len(numbers), chain.parent
     tokens = Counter()
-    for event in log.events:
-        tokens[event.time_ps, event.kind, numbers[event.chain]] += event.end - event.start
+    for index, time_ps in zip_longest(range(len(log.chains)), log.times_ps, fillvalue=-1):
+        event = log.event(index)
+        tokens[time_ps, event.kind, numbers[event.chain]] += event.end - event.start
     return sorted(tokens.items())
 
 

@@ -10,7 +10,7 @@ from __future__ import annotations
 from typing import Final
 
 from kvsim.sim.attempt import REJECTED, Attempt
-from kvsim.sim.cache.log import ADMITTED, CLOSED, EVICTED, EXPIRED, STORED, CacheLog, Event
+from kvsim.sim.cache.log import CLOSED, EVICTED, EXPIRED, NO_CHAIN, STORED, CacheLog, Event
 from kvsim.sim.ordered import Heap, Ranked
 from kvsim.traces.trace import Request, Trace
 from kvsim.traces.tree import Chain, PrefixSet
@@ -45,7 +45,7 @@ class Reader(Ranked):
 
     def __init__(self, log: CacheLog) -> None:
         super().__init__()
-        self.events = log.events
+        self.log = log
         self.index = 0
         self.closed = False
         self.stories: list[Story] = []  # those in which this replica has a part
@@ -107,6 +107,8 @@ class Misses:
         self._from_the_trace(attempts, trace)
         if self._stories:
             self._from_the_logs(logs)
+        self._stories.clear()
+        self._unexplained.clear()
         minutes = list(self.by_minute.values())
         return {name: sum([each[n] for each in minutes]) for n, name in enumerate(CAUSES)}
 
@@ -162,29 +164,35 @@ class Misses:
     def _from_the_logs(self, logs: list[CacheLog]) -> None:
         readers: Heap[Reader] = Heap()
         for number, log in enumerate(logs):
-            if log.events:
-                readers.put(Reader(log), log.events[0].time_ps, number)
+            if log.times_ps:
+                readers.put(Reader(log), log.times_ps[0], number)
         while readers.items:
             reader = readers.items[0]
-            events, index = reader.events, reader.index
-            while index < len(events) and events[index].time_ps == reader.rank:
-                self._apply(events[index], reader)
+            log, index = reader.log, reader.index
+            times_ps = log.times_ps
+            while index < len(times_ps) and times_ps[index] == reader.rank:
+                chain = log.chains[index]
+                if chain is NO_CHAIN:
+                    self._note(log.event(index), reader)
+                elif (story := self._stories.get(chain)) is not None:
+                    self._apply(log.event(index), story, reader)
                 index += 1
             reader.index = index
-            if index < len(events) and events[index].time_ps >= 0:
-                readers.put(reader, events[index].time_ps, reader.tiebreak)
+            if index < len(times_ps):
+                readers.put(reader, times_ps[index], reader.tiebreak)
             else:
                 readers.discard(reader)
+        for story in self._stories.values():
+            story.holdings.clear()  # or the cycle through its readers would keep it alive
 
-    def _apply(self, event: Event, reader: Reader) -> None:
-        if event.kind == ADMITTED:
-            if event.attempt is not None and event.attempt in self._unexplained:
-                self._explain(event.attempt, reader)
-        elif event.kind == CLOSED:
+    def _note(self, event: Event, reader: Reader) -> None:
+        if event.kind == CLOSED:
             self._close(reader)
-        elif (story := self._stories.get(event.chain)) is None:
-            return
-        elif reader.closed:
+        elif event.attempt is not None and event.attempt in self._unexplained:
+            self._explain(event.attempt, reader)
+
+    def _apply(self, event: Event, story: Story, reader: Reader) -> None:
+        if reader.closed:
             if event.kind == STORED:
                 story.remove(event.end, LOST_IN_RESTART)
         elif event.kind == STORED:

@@ -31,14 +31,15 @@ def summarise(
     settings, pods = deployment.settings, fleet.pods.all
     from_ps = attempts[0].arrival_ps + from_s(scenario.warmup_s)
     counted = after_warmup(scenario, attempts)
+    # Misses come first, so that the tallies can reuse the memory that they needed.
+    each = [pod.deployment.settings for pod in pods]
+    misses = Misses([one.block_size for one in each], [one.caching for one in each], from_ps)
+    miss_tokens = misses.count(attempts, trace, [pod.replica.log for pod in pods])
     tally, effort, curve = Tally(counted), Effort(counted), HitCurve(counted)
     every_session = sessions_of(attempts)
     sessions = counted_sessions(scenario, every_session, from_ps)
     session_ms = session_times_ms(sessions)
     duration_s = (tally.end_ps - from_ps) / PS_PER_S
-    each = [pod.deployment.settings for pod in pods]
-    misses = Misses([one.block_size for one in each], [one.caching for one in each], from_ps)
-    miss_tokens = misses.count(attempts, trace, [pod.replica.log for pod in pods])
     checks = check_slo(scenario.slo, counted, tally, sessions)
     gpus = gpu_use(pods, from_ps, tally.end_ps)
     prices, completed = scenario.prices, tally.outcomes[COMPLETED]
@@ -68,6 +69,7 @@ def summarise(
         cached_tokens=tally.cached_tokens,
         token_hit_rate=tally.token_hit_rate(),
         request_hit_rate=tally.request_hit_rate(),
+        sharing=trace.sharing,
         rejected_share=tally.outcomes[REJECTED] / tally.requests,
         miss_tokens=miss_tokens,
         preemptions=tally.preemptions,

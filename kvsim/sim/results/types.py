@@ -113,6 +113,7 @@ class Summary(Struct, frozen=True):
     cached_tokens: int
     token_hit_rate: float | None
     request_hit_rate: float | None
+    sharing: str  # how the trace came by it: "recorded", "estimated" or "assumed"
     rejected_share: float
     miss_tokens: dict[str, int]
     preemptions: int

@@ -6,7 +6,7 @@ from kvsim.sim.engines.agenda import Agenda
 from kvsim.sim.engines.replica import Replica
 from kvsim.sim.fleet.routers.index import Memory, PrefixIndex
 from kvsim.sim.fleet.routers.tracking import Endpoint
-from kvsim.sim.ordered import Heap, Ranked
+from kvsim.sim.ordered import Heap, Ranked, count_below
 
 
 class Subscription(Ranked):
@@ -16,21 +16,21 @@ class Subscription(Ranked):
         super().__init__()
         self.replica = memory.endpoint.replica
         self._memory = memory
-        self._events = self.replica.log.events
         self._heard = heard
         self._late = heard > 0
 
     def read(self) -> None:
         """Only events that have their date: those are the same with and without leaps."""
-        events, memory, index = self._events, self._memory, self._heard
-        while index < len(events) and events[index].time_ps >= 0:
-            event = events[index]
+        log, memory, index = self.replica.log, self._memory, self._heard
+        dated = len(log.times_ps)
+        while index < dated:
+            event = log.event(index)
             index += 1
             if event.kind == STORED:
                 start = event.start
-                while start and index < len(events):  # one store is logged from its end backwards
-                    part = events[index]
-                    if part.kind != STORED or part.end != start or part.time_ps < 0:
+                while start and index < dated:  # one store is logged from its end backwards
+                    part = log.event(index)
+                    if part.kind != STORED or part.end != start:
                         break
                     if part.chain is not event.chain.holding(start - 1):
                         break
@@ -62,8 +62,7 @@ class Feed:
         self._agenda.report(replica, self._inbox)
         if not self._recovers:
             replica.advance(now_ps)
-            for event in replica.log.events:
-                missed += 0 <= event.time_ps < self._started_ps
+            missed = count_below(replica.log.times_ps, self._started_ps)
         self._subscriptions[replica] = Subscription(self._index.of(endpoint), missed)
 
     def unsubscribe(self, endpoint: Endpoint) -> None:

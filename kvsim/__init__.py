@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from kvsim.reports.files import save_report as save_report
     from kvsim.reports.files import save_requests as save_requests
     from kvsim.reports.page import notebook_html as notebook_html
+    from kvsim.reports.scenario_files import init as init
+    from kvsim.reports.sweep_files import sweep as sweep
     from kvsim.reports.trace_files import convert_trace as convert_trace
     from kvsim.reports.trace_files import save_trace as save_trace
     from kvsim.reports.views import decision as decision
@@ -39,6 +41,14 @@ if TYPE_CHECKING:
     from kvsim.studies.memory import memory as memory
     from kvsim.studies.run import demo as demo
     from kvsim.studies.run import run as run
+    from kvsim.studies.schema import schema as schema
+    from kvsim.studies.sweeps.sweep import Sweep as Sweep
+    from kvsim.studies.sizing.fleet import Sizing as Sizing
+    from kvsim.studies.sizing.fleet import size as size
+    from kvsim.studies.sizing.headroom import Headroom as Headroom
+    from kvsim.studies.sizing.headroom import headroom as headroom
+    from kvsim.studies.sizing.rollouts import RolloutPlan as RolloutPlan
+    from kvsim.studies.sizing.rollouts import plan_rollout as plan_rollout
     from kvsim.studies.traffic import read_traffic as read_traffic
     from kvsim.studies.validate import Validation as Validation
     from kvsim.studies.validate import validate as validate
@@ -53,6 +63,8 @@ _EXPORTS = {
     "models.profile": ("Profile",),
     "reports.files": ("save_plot", "save_profile", "save_report", "save_requests"),
     "reports.page": ("notebook_html",),
+    "reports.scenario_files": ("init",),
+    "reports.sweep_files": ("sweep",),
     "reports.trace_files": ("convert_trace", "save_trace"),
     "reports.views": ("decision",),
     "scenario.errors": ("InputError",),
@@ -73,6 +85,11 @@ _EXPORTS = {
     "studies.intervals_types": ("Intervals",),
     "studies.memory": ("memory",),
     "studies.run": ("demo", "run"),
+    "studies.schema": ("schema",),
+    "studies.sweeps.sweep": ("Sweep",),
+    "studies.sizing.fleet": ("Sizing", "size"),
+    "studies.sizing.headroom": ("Headroom", "headroom"),
+    "studies.sizing.rollouts": ("RolloutPlan", "plan_rollout"),
     "studies.traffic": ("read_traffic",),
     "studies.validate": ("Validation", "validate"),
     "traces.downloads": ("fetch_trace",),

@@ -13,11 +13,14 @@ from kvsim.cli import trace
 from kvsim.cli.calibration import calibrate, validate
 from kvsim.cli.common import GATE_FAILED, Commands, exit_on_bad_input, show
 from kvsim.cli.compare import compare
+from kvsim.cli.init import init, schema
 from kvsim.cli.memory import memory
 from kvsim.cli.options import By, Impact, Intervals, Json, Plot, Report, Requests, Resamples, Set
 from kvsim.cli.plugins import Plugins
 from kvsim.cli.progress import ProgressLine
 from kvsim.cli.reuse import curve
+from kvsim.cli.size import size
+from kvsim.cli.sweep import sweep
 
 app = typer.Typer(
     cls=Commands,
@@ -70,7 +73,8 @@ def run(
         check_destinations([scenario], **outputs)
         parse_splits(by or ())
         study: Callable[..., Any] = kvsim.impact if impact else kvsim.run
-        if intervals or resamples is not None:
+        intervals = intervals or resamples is not None
+        if intervals:
             if impact:
                 raise kvsim.InputError("cannot be combined with --impact", "--intervals")
             study = partial(kvsim.intervals, **{} if resamples is None else {"resamples": resamples})
@@ -106,7 +110,7 @@ def demo(
     run(DEMO, overrides, by, impact, json, requests, plot, report)
 
 
-for command in (compare, curve, calibrate, validate, memory):
+for command in (size, compare, sweep, curve, init, schema, calibrate, validate, memory):
     app.command()(command)
 app.add_typer(trace.app, name="trace")
 

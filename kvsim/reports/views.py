@@ -11,12 +11,14 @@ from typing import TYPE_CHECKING
 from msgspec.structs import asdict
 
 from kvsim.reports.impact import HINT, impact_view
+from kvsim.reports.intervals import intervals_view
 from kvsim.reports.text import printable
 from kvsim.reports.wording import View, group_table, run_decision, run_view
 from kvsim.sim.results.breakdown import parse_splits
 from kvsim.sim.results.result import Result
 from kvsim.sim.results.types import Group
 from kvsim.studies.impact import Impact
+from kvsim.studies.intervals_types import Intervals
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -30,14 +32,19 @@ _MOST_RUNS = 4  # that one plot can tell apart
 _REPORTS = {
     "Backtest": ("accuracy", "accuracy_plot"),
     "Calibration": ("accuracy", "accuracy_plot"),
+    "Comparison": ("comparison", "comparison_plot"),
     "Curve": ("curve", "curve_plot"),
+    "Headroom": ("headroom", "sizing_plot"),
     "Inspection": ("inspection", "inspection_plot"),
+    "Sweep": ("sweep", "sweep_plot"),
+    "RolloutPlan": ("rollout_plan", "sizing_plot"),
+    "Sizing": ("sizing", "sizing_plot"),
     "Validation": ("accuracy", "accuracy_plot"),
 }
 
 
 def result_of(answer: Answer) -> Result | None:
-    if isinstance(answer, Impact):
+    if isinstance(answer, Impact | Intervals):
         return answer.result
     return answer if isinstance(answer, Result) else None
 
@@ -65,14 +72,16 @@ def data_of(answer: Answer, by: Sequence[str] = ()) -> object:
         data["by"] = _breakdowns(result, by)
     if isinstance(answer, Impact):
         data["impact"] = answer.summary
+    if isinstance(answer, Intervals):
+        data["intervals"] = answer.summary
     return data
 
 
 def view_of(answer: Answer, by: Sequence[str] = ()) -> View:
-    if not isinstance(answer, Result | Impact):
+    if not isinstance(answer, Result | Impact | Intervals):
         other: View = _report(answer, 0).view(answer)
         return other
-    result = answer.result if isinstance(answer, Impact) else answer
+    result = answer if isinstance(answer, Result) else answer.result
     view = run_view(result.summary)
     tables = [group_table(*each) for each in _breakdowns(result, by).items()]
     view = view._replace(
@@ -80,6 +89,8 @@ def view_of(answer: Answer, by: Sequence[str] = ()) -> View:
     )
     if isinstance(answer, Impact):
         return impact_view(view, answer.summary)
+    if isinstance(answer, Intervals):
+        view = intervals_view(view, answer.summary)
     return view._replace(notes=[*view.notes, HINT]) if result.scenario.changes else view
 
 

@@ -1,0 +1,81 @@
+"""Why a run misses its SLO although it has more replicas, or less traffic, than it can use."""
+
+from collections import Counter
+from math import inf
+
+from msgspec.structs import replace
+
+from kvsim.scenario.types import Scenario
+from kvsim.sim.results.types import SloCheck, Summary
+from kvsim.studies.sizing.trials import Trials
+from kvsim.studies.sizing.types import Reason
+
+_SPREADING_ROUTERS = ("cache-aware", "least-loaded", "random")
+_SLOW = {"ttft": "prefill", "tpot": "decode"}
+
+
+def why_missed(trials: Trials, scenario: Scenario) -> Reason:
+    """Takes away one suspect at a time, and names the first whose absence helps."""
+    if scenario.changes:
+        calm = replace(scenario, changes=())
+        if trials.passing(calm):
+            return _changes_reason(trials.result(scenario).summary, scenario)
+        scenario = calm
+    summary = trials.result(scenario).summary
+    missed = worst(summary.slo)
+    if missed.value_ms is None and summary.outcomes.rejected >= max(1, missed.failed / 2):
+        text = (
+            f"{summary.outcomes.rejected:,} of {summary.requests:,} prompts never fit the context"
+            f" length or a replica's {summary.setup.kv_tokens:,} KV tokens"
+        )
+        return Reason("never_fit", text)
+    for router in _SPREADING_ROUTERS:
+        fleet = replace(scenario.fleet, router=router, router_options={})
+        if router != scenario.fleet.router and trials.passing(replace(scenario, fleet=fleet)):
+            pins = (summary.imbalance or 1) >= 2
+            fault = "pins traffic to a few replicas" if pins else "places requests badly"
+            text = f"the {scenario.fleet.router} router {fault}; with {router} the SLO is met"
+            return Reason("router", text)
+    return _speed_reason(summary, missed)
+
+
+def worst(checks: list[SloCheck]) -> SloCheck:
+    return max(checks, key=share_of_limit)
+
+
+def share_of_limit(check: SloCheck) -> float:
+    if check.value_ms is None:
+        return 0 if check.met else inf
+    return check.value_ms / check.limit_ms
+
+
+def miss_text(check: SloCheck) -> str:
+    where = "" if check.window_start_s is None else f" in the window at {check.window_start_s:,g} s"
+    if check.value_ms is None:
+        return f"{check.name} falls on failures ({check.failed:,} of {check.samples:,}){where}"
+    return f"{check.name} is {check.value_ms:,.5g} against {check.limit_ms:,g}{where}"
+
+
+def _changes_reason(summary: Summary, scenario: Scenario) -> Reason:
+    kinds = " and ".join(Counter(change.kind.replace("_", " ") for change in scenario.changes))
+    text = f"the SLO is met without the {kinds}, but with it {miss_text(worst(summary.slo))}"
+    if worst(summary.slo).value_ms is None:
+        hint = "a longer drain_s or clients.retries would save requests"
+        return Reason("change_aborts", f"{text}; {hint}")
+    return Reason("change", text)
+
+
+def _speed_reason(summary: Summary, missed: SloCheck) -> Reason:
+    if missed.value_ms is None:
+        outcomes = summary.outcomes
+        counts = f"{outcomes.timed_out:,} time out, {outcomes.aborted:,} are aborted"
+        return Reason("failures", f"{miss_text(missed)}: {counts}")
+    metric = missed.name.split("_")[0]
+    waits = metric != "tpot" and (summary.queue_ms.p99 or 0) > missed.value_ms - missed.limit_ms
+    if summary.overloaded or (waits and (summary.queue_ms.mean or 0) > missed.limit_ms / 100):
+        return Reason("load", f"requests still wait in a queue, and {miss_text(missed)}")
+    phase = _SLOW.get(metric)
+    if phase is None:
+        prefill_ms, e2e_ms = summary.ttft_ms.mean or 0, summary.e2e_ms.mean or 0
+        phase = "prefill" if 2 * prefill_ms > e2e_ms else "decode"
+    return Reason(phase, f"{phase} is too slow even on unloaded replicas: {miss_text(missed)}")

@@ -5,8 +5,8 @@ A figure is NaN where it has no value, and infinite where a percentile falls on 
 
 import gc
 from collections.abc import Sequence
-from math import exp, inf, isfinite, isnan, log, nan
-from statistics import stdev
+from math import exp, hypot, inf, isfinite, isnan, log, nan, sqrt
+from statistics import median
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -23,7 +23,7 @@ from kvsim.traces.workload import load_trace
 
 LEVEL = 0.95
 RESAMPLES = 12
-_FEWEST_RESAMPLES, _MOST_RESAMPLES = 3, 1000
+_FEWEST_RESAMPLES, _MOST_RESAMPLES = 4, 1000
 _FEW_SESSIONS = 30
 
 _RANGE_IN_MEDIANS = 3  # about the 90th percentile of the errors in docs/accuracy.md
@@ -45,22 +45,30 @@ class Interval(Struct, frozen=True):
 def interval(value: float, resampled: Sequence[float], *, ratio: bool = False) -> Interval:
     """Student's interval around `value`, as wide as the same figure varies over resamples.
 
-    Their mean is not used, so a bias that they share cancels. With `ratio` it is worked out in
+    Only their spread is used, so a bias that they share cancels. With `ratio` it is worked out in
     logarithms, as suits latencies.
     """
-    from scipy.special import stdtrit
-
     known = [each for each in resampled if not isnan(each)]
-    if isnan(value) or len(known) < 2:
+    if isnan(value) or len(known) < _FEWEST_RESAMPLES:
         return Interval(None, None)
     if not all(map(isfinite, [value, *known])):
         return span([value, *known])
-    factor = float(stdtrit(len(known) - 1, (1 + LEVEL) / 2))
     if ratio and min(value, *known) > 0:
-        times = exp(factor * stdev(map(log, known)))
-        return Interval(value / times, value * times)
-    half = factor * stdev(known)
-    return Interval(max(0, value - half) if ratio else value - half, value + half)
+        down, up = _reaches([log(each) for each in known])
+        return Interval(value / exp(down), value * exp(up))
+    down, up = _reaches(known)
+    return Interval(max(0, value - down) if ratio else value - down, value + up)
+
+
+def _reaches(values: list[float]) -> tuple[float, float]:
+    """Each side has its own spread: a few overloaded resamples say nothing of the way down."""
+    from scipy.special import stdtrit
+
+    middle, freedom = median(values), (len(values) - 1) / 2
+    factor = float(stdtrit(freedom, (1 + LEVEL) / 2)) / sqrt(freedom)
+    down = hypot(*(each - middle for each in values if each < middle))
+    up = hypot(*(each - middle for each in values if each > middle))
+    return factor * down, factor * up
 
 
 def span(values: Sequence[float]) -> Interval:
@@ -127,7 +135,10 @@ def step_error(times: StepTimes) -> float:
 
 def step_scales(times: StepTimes) -> tuple[float, ...]:
     """The fast end and the slow end, for `with_steps`; nothing for a cost that was given."""
-    error = step_error(times)
+    return scales_for(step_error(times))
+
+
+def scales_for(error: float) -> tuple[float, ...]:
     return (1 / (1 + error), 1 + error) if error else ()
 
 

@@ -26,6 +26,9 @@ _SUFFIXES = {
     "plot": (".png", ".svg", ".pdf"),
     "report": (".html", ".htm"),
     "profile": (".yaml", ".yml"),
+    "scenario": (".yaml", ".yml"),
+    "schema": (".json",),
+    "table": (".csv", ".parquet"),
     "trace": (".parquet", ".jsonl"),
 }
 
@@ -43,7 +46,7 @@ def save_requests(result: Result, path: str | Path) -> None:
                 times = [
                     _seconds(result.origin_ps + ps) if ps >= 0 else "" for ps in times_ps(each)
                 ]
-                ending = OUTCOMES[each.outcome], each.tries(), *map(_inert, result.names(each))
+                ending = OUTCOMES[each.outcome], each.tries(), *map(inert, result.names(each))
                 writer.writerow([each.request.index, *times, *counts(each), *ending])
 
 
@@ -122,7 +125,7 @@ def _replacing(answer: Answer, path: Path, kind: str) -> AbstractContextManager[
     return replacing(path, kind, sources)
 
 
-def _inert(name: str | None) -> str | None:
+def inert(name: str | None) -> str | None:
     """A spreadsheet would run a cell that begins like a formula; after an apostrophe it is text."""
     if name is None:
         return None

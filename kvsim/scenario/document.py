@@ -15,7 +15,7 @@ MAX_CHARACTERS = 256 * 1024
 MAX_VALUES = 100_000  # after aliases are expanded
 MAX_DEPTH = 16
 # 0.10 must not become 0.1.
-_TEXT_KEYS = ("version", "model", "gpu", "trace", "profile", "tenant", "task", "name", "owner")
+TEXT_KEYS = ("version", "model", "gpu", "trace", "profile", "tenant", "task", "name", "owner")
 
 
 class Document:
@@ -125,7 +125,7 @@ class Document:
                     raise InputError(f"'{name}' is given twice", where)
                 mapping[name] = self._build(loader, item, (*key, name), place)
             return mapping
-        if key and key[-1] in _TEXT_KEYS and not node.tag.endswith(":null"):
+        if key and key[-1] in TEXT_KEYS and not node.tag.endswith(":null"):
             return node.value
         return loader.construct_object(node)
 

@@ -65,6 +65,10 @@ def register_router(name: str) -> Callable[[Policy], Policy]:
     return register
 
 
+def registered_router(name: str) -> Callable[..., Any] | None:
+    return _REGISTERED.get(name)
+
+
 def make_router(fleet: Fleet, deployment: Deployment, agenda: Agenda, random: Random) -> Router:
     """A router that knows nothing yet. Bad names and options raise InputError."""
     name, given = fleet.router, fleet.router_options

@@ -1,0 +1,1 @@
+"""A first scenario from the files that a user has."""

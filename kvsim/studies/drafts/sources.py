@@ -1,0 +1,69 @@
+"""What each kind of file says about a scenario. A new kind is one function in `_KINDS`."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from kvsim.scenario.errors import InputError
+from kvsim.scenario.launch import MAX_CHARACTERS, parse_command
+
+_SERVER = re.compile(
+    r"(vllm|sglang)[\s\\]+serve|sglang\.launch_server|vllm[.-](entrypoints|openai)"
+)
+_TABLES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet")
+
+
+@dataclass
+class Findings:
+    traces: list[str] = field(default_factory=list)
+    command: str | None = None
+    command_origin: str = "--command"
+
+
+def read_files(paths: Iterable[Path], command: str | None) -> Findings:
+    findings = Findings(command=command)
+    for path in paths:
+        if not path.exists():
+            raise InputError("no such file", path)
+        next(kind for kind in _KINDS if kind(path, findings))
+    return findings
+
+
+def _yaml(path: Path, findings: Findings) -> bool:
+    if path.suffix.lower() in (".yaml", ".yml"):
+        cause = "is neither a trace nor a launch line; from a manifest, give the line in --command"
+        raise InputError(cause, path)
+    return False
+
+
+def _launch_line(path: Path, findings: Findings) -> bool:
+    """A log's prompts may quote a launch line, so tables and JSON are never taken for one."""
+    if not path.is_file() or path.suffix.lower() in _TABLES:
+        return False
+    try:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            text = file.read(MAX_CHARACTERS + 1)
+    except OSError as error:
+        raise InputError(error.strerror or "cannot be read", path) from None
+    if "\0" in text or text.lstrip().startswith(("{", "[")):
+        return False
+    if path.suffix.lower() != ".sh" and not _SERVER.search(text):
+        return False
+    if findings.command is not None:
+        raise InputError(f"is a second launch line, after {findings.command_origin}", path)
+    try:
+        parse_command(text)
+    except InputError as error:
+        raise InputError(error.cause, path) from None
+    findings.command, findings.command_origin = text, str(path)
+    return True
+
+
+def _trace(path: Path, findings: Findings) -> bool:
+    findings.traces.append(str(path))
+    return True
+
+
+# Each takes a file and returns True, or leaves it to the next. Any file may be a trace.
+_KINDS: tuple[Callable[[Path, Findings], bool], ...] = (_yaml, _launch_line, _trace)

@@ -1,0 +1,1 @@
+"""A grid of scenarios, each computed in a process of its own, here or on a Dask cluster."""

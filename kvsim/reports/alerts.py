@@ -54,7 +54,7 @@ def alerts(result: Result, baseline: Result | None) -> Section | None:
         f"The worst window of {window_s:g} s, over the whole fleet. An alert means that things are"
         " worse than predicted. These are suggestions: check them against a quiet day."
     )
-    rows = _thresholds(usual, after)
+    rows = _thresholds(usual, after, result.scenario.slo.ttft_p99_ms)
     queries = [
         (name, *(query.format(window=f"{window_s:.0f}s") for query in pair))
         for name, pair in _QUERIES.items()
@@ -79,7 +79,9 @@ def _worst(values: pd.Series[float], lowest: bool = False) -> float | None:
     return None if values.empty else float(values.min() if lowest else values.max())
 
 
-def _thresholds(usual: pd.DataFrame, after: pd.DataFrame) -> list[tuple[str, ...]]:
+def _thresholds(
+    usual: pd.DataFrame, after: pd.DataFrame, slo_ms: float | None
+) -> list[tuple[str, ...]]:
     both = usual, after
     ttft = [_worst(each.ttft_p99_ms) for each in both]
     hits = [_worst(each.token_hit_rate, lowest=True) for each in both]
@@ -89,7 +91,10 @@ def _thresholds(usual: pd.DataFrame, after: pd.DataFrame) -> list[tuple[str, ...
     most_queued = max(_LEAST_QUEUE, ceil(_HEADROOM * (queue[1] or 0)))
     most_failed = max(_FAILED_SHARE, _HEADROOM * (failed[1] or 0))
     waiting = ["-" if each is None else f"{each:,.0f}" for each in queue]
-    slow = f"above {figure(_HEADROOM * ttft[1])}" if ttft[1] else "-"
+    most_ms = _HEADROOM * (ttft[1] or 0)
+    if slo_ms and (ttft[1] or 0) <= slo_ms:
+        most_ms = min(most_ms, slo_ms)
+    slow = f"above {figure(most_ms)}" if most_ms else "-"
     return [
         ("p99 TTFT, ms", *map(figure, ttft), slow),
         ("Token hit rate", *map(share, hits), f"below {least_hits:.0%}" if least_hits > 0 else "-"),

@@ -18,7 +18,7 @@ from kvsim.sim.results.tally import Tally
 
 Runs = dict[str, Result]
 
-_COLORS = (BLUE, ORANGE, "#2e8b57", "#7b52ab")
+_COLORS = (BLUE, GREY, ORANGE, "#7b52ab")
 _METRICS = {"ttft": "Time to first token", "tpot": "Time per output token", "e2e": "End to end"}
 _PERCENTS = {50: "p50", 90: "p90", 99: "p99", 99.9: "p99.9"}
 _POINTS = 120

@@ -21,6 +21,7 @@ from kvsim.reports.wording import (
     group_table,
     latency_table,
     miss_table,
+    money,
     run_view,
     share,
     slo_name,
@@ -33,6 +34,8 @@ from kvsim.studies.impact import Impact
 
 _MOST_REPLICA_ROWS = 16
 _LONGEST_FIGURE = 22  # characters; a column with longer cells holds text
+_PHONE_CHARACTERS = 44
+_TEXT_CHARACTERS = 16  # that a column of text is wrapped to, at least
 _TEMPLATES = Environment(
     loader=FileSystemLoader(Path(__file__).parent),
     autoescape=True,
@@ -98,6 +101,7 @@ def _render(answer: Answer, view: View, parts: list[Part], **more: object) -> st
         parts=parts,
         version=kvsim.__version__,
         text_columns=_text_columns,
+        fits_a_phone=_fits_a_phone,
         **more,
     )
 
@@ -120,7 +124,7 @@ def _findings(view: View, plot: Picture | None) -> list[Part]:
 def _evidence(runs: dict[str, Result], pictures: dict[str, Picture]) -> list[Part]:
     label, main = next(iter(runs.items()))
     summary = main.summary
-    whose = [f"The table is of the first run: {label}."] * (len(runs) > 1)
+    whose = [f"In the table: {label}."] * (len(runs) > 1)
     groups = main.groups(parse_split("replica"))
     replicas = [group_table("replica", groups)] * (len(groups) <= _MOST_REPLICA_ROWS)
     balance = []
@@ -143,17 +147,21 @@ def _tiles(result: Result) -> list[tuple[str, str]]:
     summary = result.summary
     ttft = summary.ttft_ms
     thin = ", too few" * ("p99" in ttft.too_few_samples)
-    return [
+    tiles = [
         (f"{figure(ttft.p99)} ms", f"p99 TTFT (n = {ttft.count:,}{thin})"),
         (share(summary.token_hit_rate), "token hit rate"),
         (f"{summary.requests - summary.outcomes.completed:,}", "requests failed"),
-        (f"{summary.gpu_hours:,.2f}", f"GPU-hours, {summary.peak_gpus:,} GPUs at the peak"),
+        (f"{summary.gpu_hours:,.2f}", f"GPU-hours, {summary.peak_gpus:,} GPUs at most"),
     ]
+    if cost := summary.cost:
+        unit = f"{cost.currency or ''} per million successful requests"
+        tiles.append((money(cost.per_million_requests), unit.strip()))
+    return tiles
 
 
 def _margin(check: SloCheck, run: str) -> Margin:
     name = slo_name(check.name)
-    samples = f"n = {check.samples:,}" + ", too few to rely on" * check.too_few_samples
+    samples = f"n = {check.samples:,}" + ", too few" * check.too_few_samples
     if check.window_start_s is not None:
         samples = f"worst window, from {check.window_start_s:,g} s; {samples}"
     if check.value_ms is None:
@@ -164,6 +172,18 @@ def _margin(check: SloCheck, run: str) -> Margin:
         verdict = f"{1 - used:.0%} to spare" if check.met else f"MISSED by {used - 1:,.1%}"
     result = f"{found} against {figure(check.limit_ms)} ms ({samples})"
     return Margin(name, run, result, verdict, check.met, round(100 * min(1, used)))
+
+
+def _fits_a_phone(table: Table) -> bool:
+    """With each column wrapped to its longest word."""
+    columns = zip(table.header, *table.rows, strict=False)
+    longest = [max(map(len, " ".join(column).split()), default=0) for column in columns]
+    texts = sum(_text_columns(table)[1:])
+    widths = [
+        _TEXT_CHARACTERS if any(len(cell) > _LONGEST_FIGURE for cell in column) else word
+        for column, word in zip(zip(*table.rows, strict=False), longest, strict=False)
+    ]
+    return texts < 2 and sum(widths) + len(widths) <= _PHONE_CHARACTERS
 
 
 def _text_columns(table: Table) -> list[bool]:

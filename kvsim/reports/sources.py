@@ -37,10 +37,11 @@ _MOST_FILES = 30
 
 def sources(answer: Answer) -> Section:
     runs = evidence_of(answer)
-    if runs:
+    if result := result_of(answer):
+        rows = _of_run(result)
+    elif runs:
         rows = _merged({label: _of_run(run) for label, run in runs.items()})
-        if result_of(answer) is None:  # the study may have chosen it
-            rows = [row for row in rows if not row[0].startswith("Replicas")]
+        rows = [row for row in rows if not row[0].startswith("Replicas")]  # it may be the answer
     elif trace := getattr(answer, "trace", None):
         rows = _of_traffic(trace, trace.paths)
     else:
@@ -90,6 +91,7 @@ def _of_run(run: Result) -> list[Row]:
         kv_label = "calibrated"  # the profile's
     rows += [
         ("Engine", "given" if named else "assumed", setup.description),
+        ("Engine version", "given" if engine.version else "default", setup.description.split()[1]),
         ("Engine flags", *_stated(engine.flags, "", "; the rest are the engine's defaults")),
         ("KV capacity", kv_label, f"{setup.kv_tokens:,} tokens a replica"),
         ("Step times", _STEP_LABELS.get(times.basis, "derived"), trust(times)),
@@ -110,6 +112,7 @@ def _of_run(run: Result) -> list[Row]:
         ("Clients", *_stated(scenario.clients, "open loop, no timeout, no retry")),
         ("Cache retention", *_stated(scenario.cache, "until evicted")),
         ("Changes", *_stated(scenario.changes, "none")),
+        ("Prices", *_stated(scenario.prices, "none")),
         ("SLO", *_stated(scenario.slo, "none")),
         ("Warm-up, s", "given" if scenario.warmup_s else "default", f"{scenario.warmup_s:g}"),
         ("Seed", "given" if scenario.seed else "default", str(scenario.seed)),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from hashlib import file_digest, sha256
+from os.path import exists
 from pathlib import Path
 
 import msgspec
@@ -149,9 +150,7 @@ def _of_call(answer: Answer) -> list[Row]:
 
 
 def _file_rows(paths: list[Path]) -> Iterator[Row]:
-    # An override is no file, and may be longer than a file's name can be.
-    found = [path for path in paths if len(path.name) < 250 and "=" not in path.name]
-    found = [path for path in found if path.exists()]
+    found = [path for path in paths if exists(path)]  # the rest are overrides
     settings = [path for path in found if path.suffix.lower() in (".yaml", ".yml")]
     if settings:
         yield "Profile or scenario", "given", _files(settings)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from msgspec import to_builtins
 from msgspec.structs import replace
 
+from kvsim.answer import Shown, repeatable
 from kvsim.models.prices import gpu_hour_price
 from kvsim.scenario.errors import InputError
 from kvsim.scenario.fleet import MAX_REPLICAS
@@ -23,18 +24,17 @@ from kvsim.studies.sizing.sizer import Bounds, Sizer
 from kvsim.studies.sizing.trials import Trials
 from kvsim.studies.sizing.types import Need, Reason, Sized, SizeSummary
 from kvsim.studies.sizing.variants import AS_WRITTEN, busy_moment_s, resizes_itself, sized
-from kvsim.studies.uncertainty import Resamples, check_resamples, step_scales
+from kvsim.studies.uncertainty import check_resamples, step_scales
 from kvsim.traces.trace import Trace
 from kvsim.traces.workload import load_trace
 
 if TYPE_CHECKING:
     import pandas as pd
 
-RESAMPLES = 4
 DEFAULT_BOUNDS = Bounds(scan=64, most=1024)
 
 
-class Sizing:
+class Sizing(Shown):
     """`scenario` is the chosen set-up at its size; None if no fleet meets the SLO."""
 
     def __init__(self, summary: SizeSummary, sizer: Sizer | None, main: Result | None) -> None:
@@ -61,6 +61,7 @@ class Sizing:
         return pd.json_normalize(to_builtins(self.summary.candidates), max_level=1)
 
 
+@repeatable
 def size(
     scenario: Source,
     overrides: Overrides = (),
@@ -74,7 +75,7 @@ def size(
     weights: Sequence[str] = (),
     kv_cache_dtype: Sequence[str] = (),
     max_replicas: int | None = None,
-    resamples: int = RESAMPLES,
+    resamples: int | None = None,
     progress: Progress | None = None,
 ) -> Sizing:
     """The smallest fleet that meets the scenario's SLO, over every combination of the lists.
@@ -102,7 +103,7 @@ def size_candidates(
     runs: Runs,
     conditions: Sequence[str] = (AS_WRITTEN,),
     bounds: Bounds = DEFAULT_BOUNDS,
-    resamples: int = 0,
+    resamples: int | None = 0,
 ) -> Sizing:
     """Sizes any scenarios that share a trace, and ranks them."""
     trials = Trials(trace, runs)
@@ -176,7 +177,7 @@ def _close(best: Sized, other: Sized) -> bool:
 
 
 def _summary(
-    ranked: list[Sized], sizer: Sizer | None, main: Result | None, resamples: int, runs: Runs
+    ranked: list[Sized], sizer: Sizer | None, main: Result | None, resamples: int | None, runs: Runs
 ) -> SizeSummary:
     best = ranked[0]
     replicas = best.replicas
@@ -195,10 +196,9 @@ def _summary(
         eventful = sizer.variant(sizer.conditions[-1], replicas) or sizer.scenario
         notes += cautions(eventful, passing.slo, max(each.failed for each in outcomes))
         notes += _unfinished_notes(sizer, replicas)
-        if resamples:
-            traffic = Resamples(sizer.scenario, sizer.trials.trace)
-            resampled = [sizer.on_resample(traffic, each, replicas) for each in range(resamples)]
-            notes += traffic.notes
+        if resamples != 0:
+            resampled, doubts = sizer.on_resamples(resamples, replicas)
+            notes += doubts
         notes += main.summary.notes
     return SizeSummary(
         replicas=replicas,

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from msgspec import to_builtins
 from msgspec.structs import replace
 
+from kvsim.answer import Shown, repeatable
 from kvsim.models.deployment import Deployment
 from kvsim.models.settings import VllmSettings
 from kvsim.scenario.errors import InputError
@@ -37,7 +38,7 @@ _CURVE = (-64, -32, -20, -10, -4, 0, 1, 5, 12)  # levels from the limit
 _NOISE_LEVELS = 2
 
 
-class Headroom:
+class Headroom(Shown):
     def __init__(self, summary: HeadroomSummary, evidence: dict[str, Result]) -> None:
         self.summary = summary
         self.evidence = evidence
@@ -97,6 +98,7 @@ class _Traffic:
         return Load(self.scale(level), rate, *figures)
 
 
+@repeatable
 def headroom(
     scenario: Source, overrides: Overrides = (), *, progress: Progress | None = None
 ) -> Headroom:

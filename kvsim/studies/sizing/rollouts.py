@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from msgspec import json, to_builtins
 from msgspec.structs import replace
 
+from kvsim.answer import Shown, repeatable
 from kvsim.scenario.errors import InputError
 from kvsim.scenario.fleet import Rollout, Warm
 from kvsim.scenario.loading import Overrides, Source
@@ -33,7 +34,7 @@ _PAUSES_S = (0, 60)
 _SLOW_START_S = 60
 
 
-class RolloutPlan:
+class RolloutPlan(Shown):
     def __init__(self, summary: PlanSummary, evidence: dict[str, Result]) -> None:
         self.summary = summary
         self.evidence = evidence
@@ -142,6 +143,7 @@ class _Planner:
         return Reason("short_traffic", text)
 
 
+@repeatable
 def plan_rollout(
     scenario: Source, overrides: Overrides = (), *, progress: Progress | None = None
 ) -> RolloutPlan:

@@ -25,6 +25,10 @@ _BASES = {
 }
 THIN = "* fewer than 10 samples lie beyond this percentile"
 _MOST_GROUPS = 100
+_SHARING = {
+    "estimated": "; from ESTIMATED token counts",
+    "assumed": "; rests on ASSUMED sharing, as the trace shows none",
+}
 _UNEVEN = 1.15
 
 
@@ -103,7 +107,7 @@ def _facts(summary: Summary) -> list[tuple[str, str]]:
         "Verdict": _alarms(summary),
         "Requests": requests,
         "Failed tries": _waste(summary),
-        "Hit rate": hits,
+        "Hit rate": hits + _SHARING.get(summary.sharing, ""),
         "Output": f"{summary.output_tokens_per_s:,.0f} tokens/s",
         "GPUs": gpus,
         "Cost": cost_text(summary.cost) if summary.cost else "",

@@ -17,7 +17,7 @@ from kvsim.sim.results.effort import Effort, Session, session_times_ms, sessions
 from kvsim.sim.results.misses import Misses
 from kvsim.sim.results.percentiles import describe, describe_gaps
 from kvsim.sim.results.slo import check_slo, limits_ms
-from kvsim.sim.results.tally import Tally
+from kvsim.sim.results.tally import FRONT_END, PREFILL, QUEUE, Tally, ttft_part_ms
 from kvsim.sim.results.types import Outcomes, Setup, StepTimes, Summary
 from kvsim.sim.results.usage import gpu_use, imbalance, spending
 from kvsim.traces.trace import Trace
@@ -31,10 +31,13 @@ def summarise(
     settings, pods = deployment.settings, fleet.pods.all
     from_ps = attempts[0].arrival_ps + from_s(scenario.warmup_s)
     counted = after_warmup(scenario, attempts)
-    # Misses come first, so that the tallies can reuse the memory that they needed.
+    # What needs memory only for a while comes first, so that the rest can reuse it.
     each = [pod.deployment.settings for pod in pods]
     misses = Misses([one.block_size for one in each], [one.caching for one in each], from_ps)
     miss_tokens = misses.count(attempts, trace, [pod.replica.log for pod in pods])
+    front_end_ms, queue_ms, prefill_ms = (
+        describe(ttft_part_ms(counted, part)) for part in (FRONT_END, QUEUE, PREFILL)
+    )
     tally, effort, curve = Tally(counted), Effort(counted), HitCurve(counted)
     every_session = sessions_of(attempts)
     sessions = counted_sessions(scenario, every_session, from_ps)
@@ -79,9 +82,9 @@ def summarise(
         tpot_ms=describe(tally.tpot_ms),
         itl_ms=describe_gaps(fleet.gaps),
         e2e_ms=describe(tally.e2e_ms),
-        front_end_ms=describe(tally.front_end_ms),
-        queue_ms=describe(tally.queue_ms),
-        prefill_ms=describe(tally.prefill_ms),
+        front_end_ms=front_end_ms,
+        queue_ms=queue_ms,
+        prefill_ms=prefill_ms,
         session_ms=describe(session_ms),
         failed_sessions=len(sessions) - len(session_ms),
         peak_gpus=gpus.peak,

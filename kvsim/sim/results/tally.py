@@ -4,6 +4,9 @@ from typing import Final
 
 from kvsim.sim.attempt import COMPLETED, OUTCOMES, Attempt
 
+FRONT_END: Final = 0
+QUEUE: Final = 1
+PREFILL: Final = 2
 _PS_PER_MS: Final = 1e9
 
 
@@ -25,14 +28,9 @@ class Tally:
         self.ttft_ms: list[float] = []
         self.tpot_ms: list[float] = []
         self.e2e_ms: list[float] = []
-        self.front_end_ms: list[float] = []
-        self.queue_ms: list[float] = []
-        self.prefill_ms: list[float] = []
         for attempt in attempts:
             self._add(attempt)
         for samples in (self.ttft_ms, self.tpot_ms, self.e2e_ms):
-            samples.sort()
-        for samples in (self.front_end_ms, self.queue_ms, self.prefill_ms):
             samples.sort()
         self.ttfc_ms = self.ttft_ms
         if self.reasoned:
@@ -65,13 +63,25 @@ class Tally:
         self.cut_short += attempt.output_tokens < attempt.request.output_tokens
         self.ttft_ms.append(_ms(attempt.arrival_ps, attempt.first_token_ps))
         self.e2e_ms.append(_ms(attempt.arrival_ps, attempt.finished_ps))
-        front_end_ps = attempt.queued_ps - attempt.sent_ps
-        self.front_end_ms.append(_ms(0, front_end_ps))
-        self.queue_ms.append(_ms(attempt.arrival_ps + front_end_ps, attempt.scheduled_ps))
-        self.prefill_ms.append(_ms(attempt.scheduled_ps, attempt.first_token_ps))
         if attempt.output_tokens > 1:
             decode_ms = _ms(attempt.first_token_ps, attempt.finished_ps)
             self.tpot_ms.append(decode_ms / (attempt.output_tokens - 1))
+
+
+def ttft_part_ms(attempts: list[Attempt], part: int) -> list[float]:
+    """One part of the completed requests' TTFT, sorted. Earlier tries count as queue."""
+    samples: list[float] = []
+    for each in attempts:
+        if each.outcome == COMPLETED:
+            front_end_ps = each.queued_ps - each.sent_ps
+            if part == FRONT_END:
+                samples.append(_ms(0, front_end_ps))
+            elif part == QUEUE:
+                samples.append(_ms(each.arrival_ps + front_end_ps, each.scheduled_ps))
+            else:
+                samples.append(_ms(each.scheduled_ps, each.first_token_ps))
+    samples.sort()
+    return samples
 
 
 def by_window(attempts: list[Attempt], window_ps: int) -> dict[int, Tally]:

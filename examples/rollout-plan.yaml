@@ -8,4 +8,4 @@ engine: {kind: vllm, model: meta-llama/Llama-3.1-8B, gpu: H100}
 fleet: {replicas: 4, router: cache-aware, startup_s: 40, spare_gpus: 1, drain_s: 20}
 changes:
   - {at_s: 60, rollout: {max_surge: 1, max_unavailable: 0}}
-slo: {ttft_p95_ms: 300, tpot_p95_ms: 15, window_s: 30}
+slo: {ttft_p95_ms: 400, tpot_p95_ms: 15, window_s: 30}

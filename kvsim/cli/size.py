@@ -36,7 +36,7 @@ def size(
         typer.Option(help="Try each size up to this. Default: each to 64, then strides to 1,024."),
     ] = None,
     resamples: Annotated[
-        int | None, typer.Option(help="Size other samples of the traffic too. Default: 4; or 0.")
+        int | None, typer.Option(help="Size other samples of the traffic too. Default: up to 3.")
     ] = None,
     headroom: Annotated[
         bool, _flag("--headroom", "Instead: the most traffic that this fleet takes.")

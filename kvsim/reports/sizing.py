@@ -133,7 +133,7 @@ def _samples(summary: SizeSummary) -> str:
         return ""
     counts = ", ".join(str(each or "far more") for each in summary.resampled_replicas)
     verdict = "DEPENDS on the sample" if summary.depends_on_sample else "held"
-    return f"The answer {verdict}: other samples of this traffic need {counts}."
+    return f"The answer {verdict}. Resampled traffic needs {counts} (--resamples N tries more)."
 
 
 def _row(outcome: Outcome, condition: str) -> tuple[str, ...]:

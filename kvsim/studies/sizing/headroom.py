@@ -154,7 +154,6 @@ def _found(traffic: _Traffic, level: int, runs: Runs) -> Headroom:
             for each in step_scales(result.summary.step_times)
         ]
     gains = {name: found - level for name, found in relieved.items() if found is not None}
-    least_gain = max(_NOISE_LEVELS + 1, max(gains.values(), default=0) - _NOISE_LEVELS)
     notes = cautions(scenario, points[level].slo, points[level].failed)
     if lighter := [p.rate_scale for each, p in points.items() if each < level and not p.slo_met]:
         notes.append(f"Less traffic is not always safe: rate_scale {lighter[-1]:g} misses the SLO.")
@@ -167,7 +166,7 @@ def _found(traffic: _Traffic, level: int, runs: Runs) -> Headroom:
         limited_by=limited_by,
         reason=None,
         knee_rate_scale=_knee(list(points.values())),
-        binds=sorted((n for n in gains if gains[n] >= least_gain), key=lambda n: -gains[n]),
+        binds=_binding(gains),
         reliefs=[Relief(name, scale(found)) for name, found in relieved.items()],
         model_error=ends,
         points=list(points.values()),
@@ -175,6 +174,15 @@ def _found(traffic: _Traffic, level: int, runs: Runs) -> Headroom:
         notes=notes + result.summary.notes,
     )
     return Headroom(summary, {f"rate_scale {summary.rate_scale:g}": result})
+
+
+def _binding(gains: dict[str, int]) -> list[str]:
+    """Faster steps also free memory and slots sooner, so they help whatever binds. More room
+    helps only where room is short, and so comes first if it gains even half as much."""
+    best = max(gains.values(), default=0)
+    helpful = sorted((n for n in gains if gains[n] > _NOISE_LEVELS), key=lambda n: -gains[n])
+    rooms = [n for n in helpful if n in ("kv_memory", "batch_limit") and 2 * gains[n] >= best]
+    return rooms or [name for name in helpful if gains[name] >= best - _NOISE_LEVELS]
 
 
 def _levels(ratio: float) -> int:

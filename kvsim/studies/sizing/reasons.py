@@ -9,7 +9,9 @@ from kvsim.scenario.types import Scenario
 from kvsim.sim.results.types import SloCheck, Summary
 from kvsim.studies.sizing.trials import Trials
 from kvsim.studies.sizing.types import Reason
+from kvsim.studies.sizing.variants import sized
 
+_UNLOADED = 1024  # replicas
 _SPREADING_ROUTERS = ("cache-aware", "least-loaded", "random")
 _SLOW = {"ttft": "prefill", "tpot": "decode"}
 
@@ -29,6 +31,11 @@ def why_missed(trials: Trials, scenario: Scenario) -> Reason:
             f" length or a replica's {summary.setup.kv_tokens:,} KV tokens"
         )
         return Reason("never_fit", text)
+    replicas = scenario.fleet.replicas
+    for larger in (2 * replicas, 4 * replicas, _UNLOADED):
+        if replicas < larger <= _UNLOADED and trials.passing(sized(scenario, larger)):
+            text = f"the fleet is too small, and {miss_text(missed)}; {larger:,} replicas pass"
+            return Reason("load", text)
     for router in _SPREADING_ROUTERS:
         fleet = replace(scenario.fleet, router=router, router_options={})
         if router != scenario.fleet.router and trials.passing(replace(scenario, fleet=fleet)):
@@ -36,7 +43,9 @@ def why_missed(trials: Trials, scenario: Scenario) -> Reason:
             fault = "pins traffic to a few replicas" if pins else "places requests badly"
             text = f"the {scenario.fleet.router} router {fault}; with {router} the SLO is met"
             return Reason("router", text)
-    return _speed_reason(summary, missed)
+    if replicas < _UNLOADED:
+        summary = trials.result(sized(scenario, _UNLOADED)).summary
+    return _speed_reason(summary)
 
 
 def worst(checks: list[SloCheck]) -> SloCheck:
@@ -65,7 +74,8 @@ def _changes_reason(summary: Summary, scenario: Scenario) -> Reason:
     return Reason("change", text)
 
 
-def _speed_reason(summary: Summary, missed: SloCheck) -> Reason:
+def _speed_reason(summary: Summary) -> Reason:
+    missed = worst(summary.slo)
     if missed.value_ms is None:
         outcomes = summary.outcomes
         counts = f"{outcomes.timed_out:,} time out, {outcomes.aborted:,} are aborted"
@@ -78,4 +88,5 @@ def _speed_reason(summary: Summary, missed: SloCheck) -> Reason:
     if phase is None:
         prefill_ms, e2e_ms = summary.ttft_ms.mean or 0, summary.e2e_ms.mean or 0
         phase = "prefill" if 2 * prefill_ms > e2e_ms else "decode"
-    return Reason(phase, f"{phase} is too slow even on unloaded replicas: {miss_text(missed)}")
+    unloaded = f"even on {summary.setup.replicas:,} unloaded replicas"
+    return Reason(phase, f"{phase} is too slow {unloaded}, where {miss_text(missed)}")

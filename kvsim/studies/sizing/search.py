@@ -39,11 +39,11 @@ def last_passing(passes: Passes, start: int, stride: int, least: int, most: int)
     if passes(start):
         low = start
         while (high := min(most, low + stride)) > low and passes(high):
-            low, stride = high, 2 * stride
+            low, stride = high, max(stride, high - start)
     else:
         high = start
         while (low := max(least, high - stride)) < high and not passes(low):
-            high, stride = low, 2 * stride
+            high, stride = low, max(stride, start - low)
         if low == high:
             return None
     while high - low > 1:

@@ -14,6 +14,7 @@ from kvsim.models.hardware import hardware_of
 from kvsim.scenario.engine_change import changed_engine
 from kvsim.scenario.errors import InputError, nearest
 from kvsim.scenario.types import Scenario, Sglang, Vllm
+from kvsim.studies.engine_switch import switched
 
 MOST_CANDIDATES = 500
 _WEIGHTS = ("bf16", "fp8", "int8", "nvfp4", "mxfp4", "int4")
@@ -115,7 +116,7 @@ def _candidate(scenario: Scenario, base: Vllm | Sglang, own: _SetUp, new: _SetUp
         return Candidate(name, new.gpu, None, cause)
     try:
         if new != own:
-            engine = changed_engine(base, _changes(base, own, new))
+            engine = _engine(base, own, new)
         resolve(engine)
     except InputError as error:
         return Candidate(name, new.gpu, None, error.cause)
@@ -126,20 +127,13 @@ def _states_figures(engine: dict[str, Any] | None) -> bool:
     return any((engine or {}).get(figure) for figure in _FIGURES)
 
 
-def _changes(base: Vllm | Sglang, own: _SetUp, new: _SetUp) -> dict[str, Any]:
-    old = base.flags
-    flags: dict[str, Any] = dict.fromkeys(_CAPACITY_FLAGS) | {
-        "tensor_parallel_size": new.tp,
-        "dtype": old.dtype,
-        "quantization": old.quantization if new.weights == own.weights else new.weights,
-        "kv_cache_dtype": old.kv_cache_dtype if new.kv == own.kv else new.kv,
-    }
-    # Another engine starts from its own defaults, but must serve the same requests and experts.
-    length = base.flags.max_model_len if isinstance(base, Vllm) else base.flags.context_length
-    if new.kind == "vllm":
-        flags["max_model_len"] = length
-        if own.kind != new.kind:
-            flags["enable_expert_parallel"] = old.ep > 1
-    else:
-        flags |= {"context_length": length, "ep_size": new.tp if old.ep == old.tp > 1 else old.ep}
-    return dict.fromkeys(_FIGURES) | {"kind": new.kind, "gpu": new.gpu, "flags": flags}
+def _engine(base: Vllm | Sglang, own: _SetUp, new: _SetUp) -> Vllm | Sglang:
+    flags: dict[str, Any] = dict.fromkeys(_CAPACITY_FLAGS) | {"tensor_parallel_size": new.tp}
+    if new.weights != own.weights:
+        flags["quantization"] = new.weights
+    if new.kv != own.kv:
+        flags["kv_cache_dtype"] = new.kv
+    if isinstance(base, Sglang) and base.flags.ep == own.tp > 1:
+        flags["ep_size"] = new.tp
+    changes = dict.fromkeys(_FIGURES) | {"gpu": new.gpu, "flags": flags}
+    return switched(changed_engine(base, changes), new.kind)[0]

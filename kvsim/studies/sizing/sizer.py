@@ -5,12 +5,15 @@ from typing import NamedTuple
 
 from kvsim.scenario.errors import InputError
 from kvsim.scenario.types import Scenario
-from kvsim.studies.sizing.reasons import why_missed
+from kvsim.studies.sizing.reasons import miss_text, share_of_limit, why_missed, worst
 from kvsim.studies.sizing.search import Found, first_passing, smallest
 from kvsim.studies.sizing.trials import Trials, lacks_a_replica
 from kvsim.studies.sizing.types import Outcome, Reason, SizeAtError
 from kvsim.studies.sizing.variants import CONDITIONS, sized
 from kvsim.studies.uncertainty import Resamples, reseeded
+
+_CLOSER = 0.9
+_FEW_RESAMPLES = 3
 
 
 class Bounds(NamedTuple):
@@ -51,14 +54,25 @@ class Sizer:
         return next((size for size in sizes if not self.broken(size, keeping_up=True)), None)
 
     def at_step_scale(self, scale: float, replicas: int) -> SizeAtError:
-        bounds = Bounds(self.bounds.scan, self._near(replicas))
-        sizer = Sizer(self.scenario, self.trials.with_steps(scale), self.conditions, bounds)
-        return SizeAtError(scale, sizer.smallest().size, bounds.most)
+        sizer = Sizer(self.scenario, self.trials.with_steps(scale), self.conditions, self.bounds)
+        most = self._near(replicas)
+        guess = min(most, max(1, round(replicas * scale**1.5)))  # queues magnify an error
+        return SizeAtError(scale, sizer._first_near(guess, most), most)
 
-    def on_resample(self, resamples: Resamples, number: int, replicas: int) -> int | None:
+    def on_resamples(self, count: int | None, replicas: int) -> tuple[list[int | None], list[str]]:
+        """With notes. Without a count, a few are sized, until one shows that the sample matters."""
+        resamples = Resamples(self.scenario, self.trials.trace)
+        sizes = []
+        for number in range(count or _FEW_RESAMPLES):
+            sizes.append(self._on_resample(resamples, number, replicas))
+            if count is None and sizes[-1] != replicas:
+                break
+        return sizes, resamples.notes
+
+    def _on_resample(self, resamples: Resamples, number: int, replicas: int) -> int | None:
         trials = Trials(resamples.trace(number), self.trials.on_run)
         sizer = Sizer(reseeded(self.scenario, number), trials, self.conditions, self.bounds)
-        return first_passing(lambda size: not sizer.broken(size), replicas, self._near(replicas))
+        return sizer._first_near(replicas, self._near(replicas))
 
     def outcome(self, condition: str, replicas: int) -> Outcome:
         if variant := self.variant(condition, replicas):
@@ -75,11 +89,28 @@ class Sizer:
     def reason(self) -> Reason:
         """Why even the largest fleet fails."""
         most = self.bounds.most
-        variant = self.variant(self.broken(most) or self.conditions[0], most)
+        condition = self.broken(most) or self.conditions[0]
+        variant = self.variant(condition, most)
         if variant is None:
             return Reason("load", "one replica cannot spare one")
         reason = why_missed(self.trials, variant)
-        return Reason(reason.kind, f"with {most:,} replica{'s' * (most > 1)}, {reason.text}")
+        text = reason.text
+        if reason.kind not in ("prefill", "decode", "never_fit"):  # these hold at any size
+            text = f"with {most:,} replica{'s' * (most > 1)}, {text}"
+        return Reason(reason.kind, text + self._closest(condition))
+
+    def _closest(self, condition: str) -> str:
+        """A huge fleet spreads its caches thin, so a smaller one can be much nearer."""
+        most = self.bounds.most
+        outcomes = [self.outcome(condition, most >> halved) for halved in range(most.bit_length())]
+        misses = {each.replicas: worst(each.slo) for each in outcomes if each.slo}
+        size = min(misses, key=lambda each: share_of_limit(misses[each]))
+        if not 1 < share_of_limit(misses[size]) < _CLOSER * share_of_limit(misses[most]):
+            return ""
+        return f"; a fleet of {size:,} comes nearer, but {miss_text(misses[size])}"
+
+    def _first_near(self, guess: int, most: int) -> int | None:
+        return first_passing(lambda size: not self.broken(size), guess, most)
 
     def _near(self, replicas: int) -> int:
         """How far to look for the answer to a slightly different question."""

@@ -25,6 +25,8 @@ from kvsim.sim.results.usage import gpu_use
 from kvsim.traces.trace import Trace
 
 _LOOKS = 40  # at a run, for a miss that is already certain
+_LAST_LOOK = 0.8  # of the requests; after it the whole verdict costs little more
+_MOST_GARBAGE = 1_500_000  # objects; about 250 MB
 
 Tweak = Callable[[Deployment], Deployment]
 OnRun = Callable[[], None]
@@ -50,6 +52,7 @@ class Trials:
         self._tweak = tweak
         self._deployments: dict[str, Deployment] = {}
         self._verdicts: dict[str, Verdict | None] = {}
+        self._passed: tuple[Scenario, Fleet] | None = None  # the last run, if it met the SLO
 
     def with_steps(self, scale: float) -> "Trials":
         return Trials(self.trace, self.on_run, scaled_steps(scale))
@@ -74,10 +77,13 @@ class Trials:
         return self._verdicts.get(repr(scenario)) or self._judge(scenario, stop_early=False)
 
     def result(self, scenario: Scenario) -> Result:
-        deployment, fleet = self._start(scenario)
-        attempts = fleet.run(self.trace)
-        summary = summarise(scenario, deployment, self.trace, fleet, attempts)
-        return Result(scenario, summary, attempts, fleet, self.trace)
+        if self._passed and self._passed[0] == scenario:
+            fleet, self._passed = self._passed[1], None
+        else:
+            fleet = self._start(scenario)
+            fleet.run(self.trace)
+        summary = summarise(scenario, self.deployment(scenario), self.trace, fleet, fleet.attempts)
+        return Result(scenario, summary, fleet.attempts, fleet, self.trace)
 
     def deployment(self, scenario: Scenario) -> Deployment:
         key = repr(scenario.engine)
@@ -86,14 +92,15 @@ class Trials:
             self._deployments[key] = self._tweak(deployment) if self._tweak else deployment
         return self._deployments[key]
 
-    def _start(self, scenario: Scenario) -> tuple[Deployment, Fleet]:
-        gc.collect(0)  # frees the run before, without a search through the trace
+    def _start(self, scenario: Scenario) -> Fleet:
+        self._passed = None
+        if gc.get_count()[0] > _MOST_GARBAGE:  # replicas are full of cycles
+            gc.collect()
         self.on_run()
-        deployment = self.deployment(scenario)
-        return deployment, Fleet(scenario, deployment, leaps=True)
+        return Fleet(scenario, self.deployment(scenario), leaps=True)
 
     def _judge(self, scenario: Scenario, stop_early: bool) -> Verdict:
-        _, fleet = self._start(scenario)
+        fleet = self._start(scenario)
         if stop_early:
             attempts = fleet.run(self.trace, _Watch(scenario, fleet, self.trace).look)
         else:
@@ -103,8 +110,10 @@ class Trials:
         tally, sessions = Tally(counted), sessions_of(attempts)
         timed = counted_sessions(scenario, sessions, from_ps)
         checks = check_slo(scenario.slo, counted, tally, timed)
+        met = all(check.met for check in checks)
+        self._passed = (scenario, fleet) if met else None
         return Verdict(
-            met=all(check.met for check in checks),
+            met=met,
             checks=checks,
             overloaded=backlog_of(scenario, attempts, sessions, from_ps).verdict() != KEEPS_UP,
             requests=tally.requests,
@@ -152,7 +161,7 @@ class _Watch:
         self._late: Counter[tuple[int, str, int]] = Counter()
 
     def look(self, sent: int) -> None:
-        if sent < self._seen + self._every:
+        if not self._seen + self._every <= sent <= _LAST_LOOK * self._total:
             return
         attempts = self._fleet.attempts
         from_ps = attempts[0].arrival_ps + self._warmup_ps

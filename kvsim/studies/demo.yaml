@@ -19,5 +19,5 @@ fleet:
   router: cache-aware
   startup_s: 120
 changes:
-  - {at_s: 1200, rollout: {max_surge: 25%, max_unavailable: 25%, drain_s: 45}}
+  - {at_s: 1200, rollout: {max_surge: 25%, max_unavailable: 25%, drain_s: 45, grace_s: 60}}
 slo: {ttft_p99_ms: 2000, tpot_p99_ms: 50}

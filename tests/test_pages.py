@@ -32,6 +32,12 @@ FIT = "benchmarks/in128-c1.json.xz benchmarks/in768-c1.json.xz --cache cold"
 COMMANDS = {
     "run": "run s.yaml --by tenant --requests requests.csv",
     "impact": "run s.yaml --impact --set 'changes=[{at_s: 20, rollout: {}}]'",
+    "intervals": "run s.yaml --intervals --resamples 8",
+    "size": "size s.yaml --resamples 0",
+    "headroom": "size s.yaml --headroom",
+    "plan": "size s.yaml --plan-rollout --set 'changes=[{at_s: 20, rollout: {}}]'",
+    "compare": "compare s.yaml --vary engine.kind=vllm,sglang --resamples 8",
+    "sweep": "sweep s.yaml --vary fleet.replicas=1..3 --vary seed=0,1 --workers 1",
     "curve": "curve trace.jsonl --model Qwen/Qwen3-8B",
     "inspect": "trace inspect trace.jsonl",
     "calibrate": f"calibrate {FIT} --engine vllm --model config.json --gpu cpu --kv-tokens 20480"
@@ -46,7 +52,8 @@ OVERFLOWING = """[document.documentElement, ...document.querySelectorAll('.table
     .filter(each => each.scrollWidth > each.clientWidth + 1).map(each => each.innerText)"""
 FONT_SIZES = """[...document.querySelectorAll('.kvsim *')]
     .map(each => parseFloat(getComputedStyle(each).fontSize))"""
-PICTURES = "[...document.images].map(each => [each.currentSrc, each.width, each.naturalWidth])"
+PICTURES = """[...document.images].filter(each => each.checkVisibility())
+    .map(each => [each.src, each.width, each.naturalWidth])"""
 
 
 @pytest.fixture(scope="module")
@@ -118,7 +125,7 @@ def test_a_page_is_clean_offline_and_readable(folder, tab, kind):
     assert tab.evaluate(OVERFLOWING) == []
     facts = tab.locator("dl").bounding_box()  # they follow the decision and the margin
     assert facts["y"] + facts["height"] < A4_PX["height"]
-    if "s.yaml" in COMMANDS[kind].split() and kind != "sweep":
+    if "s.yaml" in COMMANDS[kind].split():
         assert tab.locator(".margin").count() >= 2
 
 

@@ -164,5 +164,5 @@ def test_answers_display_in_a_notebook(scenario):
     assert repr(result) == "<Result: Meets the SLO, with 75% to spare on p99 TTFT>"
     piece = result._repr_html_()
     assert (piece.count("<img"), "<body" in piece, "75% to spare" in piece) == (1, False, True)
-    for name in ("Impact", *views._REPORTS):
+    for name in ("Impact", "Intervals", *views._REPORTS):
         assert getattr(kvsim, name).__repr__ is kvsim.Result.__repr__, name

@@ -101,10 +101,12 @@ def _stack(figure: Figure) -> None:
         height_in = len(order) * max(_PANEL_IN, 0.8 * height_in / rows)
         for panel, cell in cells.items():
             panel.set_subplotspec(grid[order.index(cell.num1) if cell.num1 in order else 0])
-            if panel.yaxis.get_label_position() == "left":
-                panel.tick_params(labelleft=True, labelbottom=panel.xaxis.get_visible())
-                shared = panel.get_shared_y_axes().get_siblings(panel)
-                panel.set_ylabel(panel.get_ylabel() or max(each.get_ylabel() for each in shared))
+            if panel.yaxis.get_ticks_position() != "right":  # not a twin
+                panel.tick_params(labelleft=True, labelbottom=True)
+                beside = panel.get_shared_y_axes().get_siblings(panel)
+                panel.set_ylabel(panel.get_ylabel() or max(each.get_ylabel() for each in beside))
+                below = panel.get_shared_x_axes().get_siblings(panel)
+                panel.set_xlabel(panel.get_xlabel() or max(each.get_xlabel() for each in below))
     figure.set_size_inches(_PHONE_IN, height_in)
     titles = [title for panel in cells for title in (panel.title, panel.xaxis.label)]
     for text in (*figure.texts, *titles):

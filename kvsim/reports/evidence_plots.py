@@ -42,7 +42,7 @@ def latency_figure(runs: Runs) -> Figure:
             place = _nines(int(percent[1:])), limit_ms
             panels[metric].plot(*place, "_", c=RED, ms=14, mew=2)
             offset = {"xytext": (-10, 0), "textcoords": "offset points"}
-            panels[metric].annotate("SLO", place, c=RED, ha="right", va="center", **offset)  # type: ignore[arg-type]
+            panels[metric].annotate("SLO", place, c=RED, ha="right", va="center", **offset)
     for metric, panel in panels.items():
         panel.set_title(f"{_METRICS[metric]}, ms", size=10, loc="left")
         panel.set_xticks([_nines(each) for each in _PERCENTS], [*_PERCENTS.values()], size=9)

@@ -32,6 +32,7 @@ from kvsim.sim.results.result import Result
 from kvsim.sim.results.types import SloCheck
 from kvsim.studies.impact import Impact
 
+_MOST_MARGINS = 6  # so that the cost stays on the first printed page
 _MOST_REPLICA_ROWS = 16
 _LONGEST_FIGURE = 22  # characters; a column with longer cells holds text
 _PHONE_CHARACTERS = 44
@@ -87,17 +88,12 @@ def notebook_html(answer: Answer) -> str:
 
 
 def _render(answer: Answer, view: View, parts: list[Part], **more: object) -> str:
-    runs, result = evidence_of(answer), result_of(answer)
-    margins = [
-        _margin(check, label * (len(runs) > 1))
-        for label, run in runs.items()
-        for check in run.summary.slo
-    ]
+    result = result_of(answer)
     return _TEMPLATES.get_template("page.html").render(
         view=view,
         met=result.summary.slo_met if result else None,
         tiles=_tiles(result) if result else [],
-        margins=margins,
+        margins=_margins(evidence_of(answer)),
         parts=parts,
         version=kvsim.__version__,
         text_columns=_text_columns,
@@ -124,7 +120,7 @@ def _findings(view: View, plot: Picture | None) -> list[Part]:
 def _evidence(runs: dict[str, Result], pictures: dict[str, Picture]) -> list[Part]:
     label, main = next(iter(runs.items()))
     summary = main.summary
-    whose = [f"In the table: {label}."] * (len(runs) > 1)
+    whose = [f"In the table: {label}."] * bool(label)
     groups = main.groups(parse_split("replica"))
     replicas = [group_table("replica", groups)] * (len(groups) <= _MOST_REPLICA_ROWS)
     balance = []
@@ -135,7 +131,7 @@ def _evidence(runs: dict[str, Result], pictures: dict[str, Picture]) -> list[Par
         ]
     completed = f"Of the {summary.outcomes.completed:,} completed requests."
     sections = {
-        "timeline": Section("Timeline", [f"In colour: {label}."] * (len(runs) > 1), []),
+        "timeline": Section("Timeline", [f"In colour: {label}."] * bool(label), []),
         "latency": Section("Latency distributions", [*whose, completed], [latency_table(summary)]),
         "misses": Section("Miss causes", whose, [miss_table(summary)] * bool(summary.input_tokens)),
         "balance": Section("Replica balance", [*whose * len(replicas), *balance], replicas),
@@ -157,6 +153,15 @@ def _tiles(result: Result) -> list[tuple[str, str]]:
         unit = f"{cost.currency or ''} per million successful requests"
         tiles.append((money(cost.per_million_requests), unit.strip()))
     return tiles
+
+
+def _margins(runs: dict[str, Result]) -> list[Margin]:
+    """If they are many, the runs after the first show only their tightest limit."""
+    each = [[_margin(check, label) for check in run.summary.slo] for label, run in runs.items()]
+    if sum(map(len, each)) > _MOST_MARGINS:
+        for margins in each[1:]:
+            margins[:] = sorted(margins, key=lambda one: (one.met, -one.used_percent))[:1]
+    return [margin for margins in each for margin in margins]
 
 
 def _margin(check: SloCheck, run: str) -> Margin:

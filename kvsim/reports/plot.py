@@ -60,7 +60,7 @@ def timeline_figure(result: Result, baseline: Result | None = None, name: str = 
     replicas.set_xlim(edges[0], edges[-1])
 
     for panel in panels:
-        panel.set_ylim(0, panel.get_ylim()[1] * 1.03)
+        panel.set_ylim(0, 1.03 * max(panel.get_ylim()[1], 0 if panel is hits else 1))
         panel.grid(axis="y", alpha=0.25)
         panel.spines[["top", "right"]].set_visible(False)
         if panel is not hits:

@@ -134,7 +134,7 @@ def _of_call(answer: Answer) -> list[Row]:
     """For answers that keep no run: the files and options that they were given."""
     if (call := call_of(answer)) is None:
         return []
-    rows = []
+    rows: list[Row] = []
     for name, value in [*(("", each) for each in call.arguments), *call.options.items()]:
         listed = value if isinstance(value, list) else [value]
         paths = [Path(each) for each in listed if isinstance(each, str)]

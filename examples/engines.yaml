@@ -3,8 +3,9 @@
 #   kvsim compare engines.yaml --vary engine.kind=vllm,sglang
 workload:
   generate:
-    duration_s: 300
-    requests_per_s: 4
+    duration_s: 500
+    requests_per_s: 2
+    think_s: 60
     turns: 6
     system_tokens: 2000
 engine:

@@ -32,7 +32,9 @@ def resampled_times_s(tmp_path, times_s):
     trace = kvsim.read_traffic({"workload": write(tmp_path / "t.csv", times_s)})[1]
     resampler = Resampler(trace)
     draws = (resampler.draw(Random(seed)) for seed in range(10))
-    return [[each.arrival_ps / PS_PER_S for each in draw.requests] for draw in draws]
+    return [
+        [(trace.origin_ps + each.arrival_ps) / PS_PER_S for each in draw.requests] for draw in draws
+    ]
 
 
 def test_intervals_cover_the_mean_wait_of_an_md1_queue(tmp_path):
@@ -80,7 +82,7 @@ def test_resampling_keeps_a_burst_and_an_even_pace(tmp_path):
     random = Random(0)
     before = poisson(random, 1, 900)
     burst = poisson(random, 50, 200, before[-1])
-    start_s, end_s = before[-1] - before[0], burst[-1] - before[0]
+    start_s, end_s = before[-1], burst[-1]
     draws = resampled_times_s(tmp_path, [*before, *burst, *poisson(random, 1, 900, burst[-1])])
     # Its edges blur; at the trace's mean rate, these 4 s would get 4 of the 200.
     assert 140 < mean(sum(start_s <= each <= end_s for each in draw) for draw in draws) < 260

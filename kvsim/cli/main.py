@@ -77,9 +77,9 @@ def run(
         if intervals:
             if impact:
                 raise kvsim.InputError("cannot be combined with --impact", "--intervals")
-            study = partial(
-                kvsim.intervals, **{} if resamples is None else {"resamples": resamples}
-            )
+            study = kvsim.intervals
+            if resamples is not None:
+                study = partial(study, resamples=resamples)
         with ProgressLine("" if intervals else " requests") as progress:
             answer = study(scenario, overrides or (), progress=progress)
         show(answer, json, by or (), **outputs)

@@ -1,11 +1,14 @@
 """A comparison as rows of text."""
 
+import re
+
 from kvsim.reports.intervals import amount, labelled, step_range
 from kvsim.reports.wording import THIN, Table, View, share
 from kvsim.studies.compare import Comparison, ComparisonSummary, Contrast, Match, Side
 from kvsim.studies.differences import Difference
 from kvsim.studies.uncertainty import Interval
 
+_BREAKS = re.compile(r"(?<=\w{4})[-=_,/]")  # at which a name may wrap above a narrow column
 _IN_LADDER = ("token_hit_rate", "ttft_p50_ms", "ttft_p99_ms", "tpot_p50_ms", "e2e_p50_ms")
 _REASONS = {"equal": "equal", "chance": "~chance", "negligible": "~tiny", "model error": "~model"}
 
@@ -81,6 +84,7 @@ def _contrast(match: Match, contrast: Contrast) -> Table:
         for each in found
     ]
     title = contrast.footing[0].upper() + contrast.footing[1:].replace("and ", "and\n")
+    names = [_BREAKS.sub("\\g<0>\n", name) for name in (match.baseline, match.name)]
     ranges = ("interval", *["model\nerror"] * doubted)
     footnote = "KV pools: {:,} and {:,} tokens.".format(*contrast.kv_tokens)
     if contrast.footing == "equal KV and step cost":
@@ -91,7 +95,7 @@ def _contrast(match: Match, contrast: Contrast) -> Table:
         footnote += " Latencies leave out the failures, which differ."
     if any(each.too_few_samples for each in found):
         footnote += f" {THIN}."
-    return Table((title, match.baseline, match.name, "change", *ranges, ""), rows, footnote)
+    return Table((title, *names, "change", *ranges, ""), rows, footnote)
 
 
 def change(value: float | None, like: Difference) -> str:

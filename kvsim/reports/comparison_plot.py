@@ -41,6 +41,10 @@ def _draw(panel: Axes, contrast: Contrast) -> None:
     labels = [f"{each.label}, {unit_of(each).strip()}" for each in shown]
     panel.set_yticks(range(len(shown)), labels, size=9, parse_math=False)
     panel.invert_yaxis()
+    # Near saturation one interval may be wide enough to hide all the rest.
+    most = max([100, *(150 * abs(each.change or 0) for each in shown)])
+    left, right = panel.get_xlim()
+    panel.set_xlim(max(left, -105), min(right, most))
     panel.axvline(0, c=GREY, lw=0.8)
     panel.set_xlabel("Change")
     panel.spines[["top", "right"]].set_visible(False)

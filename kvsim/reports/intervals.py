@@ -25,7 +25,7 @@ def step_range(error: float) -> str:
 def intervals_view(view: View, summary: IntervalsSummary) -> View:
     """The run's own view, with its intervals first among the tables."""
     estimates = [*summary.metrics, *(each.estimate for each in summary.slo)]
-    header = ("Uncertainty", "result", f"{summary.level:.0%} interval")
+    header: tuple[str, ...] = ("Uncertainty", "result", f"{summary.level:.0%} interval")
     footnote = f"Intervals from {summary.resamples} runs on {summary.method}."
     if summary.step_error:
         header += ("model error",)

@@ -252,8 +252,10 @@ class _Plan:
         contrasts = [self._contrast(*each) for each in self.pairs.items()]
         if self._unequal:
             contrasts.reverse()
-        rest = contrasts, self._unequal, self._rungs, self._lender
-        return Match(*self._names, self._same_traffic, *rest)
+        base, other = self._names
+        return Match(
+            base, other, self._same_traffic, contrasts, self._unequal, self._rungs, self._lender
+        )
 
     def _contrast(self, footing: Footing, pair: Pair) -> Contrast:
         trials, same_steps = self._trials, _same_steps(pair)

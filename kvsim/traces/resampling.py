@@ -38,7 +38,8 @@ class Resampler:
         first_ps, last_ps = starts[stretch.start], starts[stretch.stop]
         if first_ps == last_ps:
             return [(number / len(stretch), first_ps) for number in range(len(stretch))]
-        found, now_ps = [], first_ps
+        found: list[tuple[float, int]] = []
+        now_ps = first_ps
         while True:
             gap = random.choice(stretch)
             now_ps += starts[gap + 1] - starts[gap]

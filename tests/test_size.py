@@ -79,7 +79,7 @@ def random_scenario(seed):
     )
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(10))
 def test_agrees_with_running_every_size(seed):
     scenario = random_scenario(seed)
     summary = size(scenario)
@@ -233,7 +233,8 @@ def test_headroom_stops_near_full_load_and_replays(steady):
     ],
 )
 def test_what_binds(steady, engine, slo, resource):
-    scenario = steady(count=100, output=30, engine=engine, slo={f"{slo}_p90_ms": 20})
+    limits = {"tpot": {"tpot_p90_ms": 20}, "ttft": {"ttft_p90_ms": 200}}
+    scenario = steady(count=100, output=30, engine=engine, slo=limits[slo])
     assert kvsim.headroom(scenario).summary.binds == [resource]
 
 

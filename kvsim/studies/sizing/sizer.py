@@ -56,7 +56,7 @@ class Sizer:
     def at_step_scale(self, scale: float, replicas: int) -> SizeAtError:
         sizer = Sizer(self.scenario, self.trials.with_steps(scale), self.conditions, self.bounds)
         most = self._near(replicas)
-        guess = min(most, max(1, round(replicas * scale**1.5)))  # queues magnify an error
+        guess = min(most, max(1, round(replicas * scale**2)))  # queues magnify an error
         return SizeAtError(scale, sizer._first_near(guess, most), most)
 
     def on_resamples(self, count: int | None, replicas: int) -> tuple[list[int | None], list[str]]:

@@ -292,6 +292,19 @@ def test_the_decision_and_the_plot(tmp_path):
     assert list(line.get_ydata()) == list(answer.table.ttft_p99_ms[::2])
 
 
+def test_a_worker_reads_a_shared_trace_once(monkeypatch):
+    from kvsim.studies.sweeps import sweep, worker
+
+    reads, load_trace, bench = [], worker.load_trace, worker._Bench()
+    monkeypatch.setattr(worker, "load_trace", lambda *a: reads.append(a[1]) or load_trace(*a))
+    monkeypatch.setattr(worker.gc, "freeze", lambda: None)
+    monkeypatch.setattr(
+        sweep, "on_cores", lambda jobs, _: ((j, bench.outcome(j, "")) for j in jobs)
+    )
+    assert len(kvsim.sweep(GENERATED, ["fleet.replicas=1..3", "seed=0,1"]).table) == 6
+    assert reads == [0, 1]
+
+
 def test_values_are_yaml_or_ranges():
     vary = ["Fleet.Replicas=2..4,8", "a.version=0.10,null", "b={c: 25%, d: [1, 2]},'x,y'"]
     assert axes([*vary, "e=0.1..0.3:0.1"]) == {

@@ -2,7 +2,7 @@
 
 from kvsim.reports.wording import Table, View
 from kvsim.scenario.grid import label
-from kvsim.studies.sweeps.sweep import Point, Sweep, SweepSummary, described
+from kvsim.studies.sweeps.sweep import Point, Sweep, SweepSummary, described, listed
 
 _MOST_ROWS = 200
 _MOST_ERRORS = 10
@@ -10,13 +10,21 @@ _COLUMNS = {
     "peak_gpus": ("GPUs", "{:,}"),
     "failed": ("Failed", "{:,}"),
     "token_hit_rate": ("Hit rate", "{:.1%}"),
-    "ttft_p50_ms": ("TTFT p50", "{:,.0f}"),
     "ttft_p99_ms": ("TTFT p99", "{:,.0f}"),
     "tpot_p99_ms": ("TPOT p99", "{:,.1f}"),
     "cost_per_million_requests": ("Cost per M", "{:,.2f}"),
 }
 _ONE_RUN = "Each point is one run. Before choosing between close ones, try `kvsim compare`."
-_BASES = {"given": "the scenario's own", "measured": "fitted on benchmarks"}
+# A figure that says what others rest on, and the values of it that a reader must know of.
+_GROUNDS = {
+    ("Step times", "step_times_basis"): {
+        "given": "the scenario's own",
+        "measured": "fitted on benchmarks",
+        "transferred": "ESTIMATED from another set-up",
+        "estimated": "ESTIMATED from data sheets",
+    },
+    ("Sharing", "sharing"): {"estimated": "ESTIMATED from text", "assumed": "ASSUMED"},
+}
 
 
 def view(sweep: Sweep) -> View:
@@ -25,8 +33,13 @@ def view(sweep: Sweep) -> View:
     extent = f"{len(summary.points):,}"
     if sweep.reused:
         extent += f", of which {sweep.reused:,} from the journal"
-    bases = (_BASES.get(str(point.figures["step_times_basis"]), "ESTIMATED") for point in good)
-    facts = [("Points", extent), ("Step times", "; ".join(dict.fromkeys(bases)))]
+    facts = [("Points", extent)]
+    for (title, name), wordings in _GROUNDS.items():
+        for value, wording in wordings.items():
+            if numbers := [point.number for point in good if point.figures.get(name) == value]:
+                facts.append(
+                    (title, wording + f" at {listed(numbers)}" * (len(numbers) < len(good)))
+                )
     errors = [
         f"Point {point.number} ({described(point.values)}) failed: {point.error}"
         for point in summary.points
@@ -53,6 +66,8 @@ def _headline(summary: SweepSummary, good: list[Point]) -> list[str]:
             f"The SLO is met at {meeting:,} of {ran}; with the fewest GPUs"
             f" ({best.figures['peak_gpus']}) at {described(best.values)}"
         )
+        if best.figures.get("overloaded"):
+            first += ", which is overloaded and would miss it on longer traffic"
     elif summary.slo_met is False:
         first = f"The SLO is met at none of {ran}"
     else:
@@ -64,6 +79,8 @@ def _headline(summary: SweepSummary, good: list[Point]) -> list[str]:
 def _table(summary: SweepSummary) -> Table:
     judged = summary.slo_met is not None
     names = [name for name in _COLUMNS if any(name in each.figures for each in summary.points)]
+    if not any(each.figures.get("failed") for each in summary.points):
+        names = [name for name in names if name != "failed"]
     rows = [
         (str(point.number), *map(label, point.values.values()), *_cells(point, names, judged))
         for point in summary.points[:_MOST_ROWS]

@@ -99,11 +99,13 @@ def _parse(text: str, most: int) -> tuple[str, list[Any]]:
         raise InputError(f"is over {MAX_CHARACTERS:,} characters", origin)
     listed = f"[{listed}]"
     try:
-        nodes = yaml.compose(listed, yaml.SafeLoader).value
+        root = yaml.compose(listed, yaml.SafeLoader)
     except (yaml.YAMLError, RecursionError):
         raise InputError("expected YAML values with commas between them", origin) from None
+    if not isinstance(root, yaml.SequenceNode):
+        raise InputError("has a bracket too many", origin)
     values: list[Any] = []
-    for node in nodes:
+    for node in root.value:
         word = listed[node.start_mark.index : node.end_mark.index]
         if values and re.fullmatch(r"0\d\d", word):
             raise InputError("commas part the values, so write 1000 for 1,000", origin)

@@ -65,7 +65,13 @@ def draft(
     scenario = replace(scenario, engine=engine)
     Fleet(scenario, deployment, leaps=True)
     result.remarks["workload"] = [_extent(trace), *trace.notes]
-    result.remarks["engine"] = _engine_remarks(findings, deployment, lengths)
+    result.remarks["engine"] = _engine_remarks(findings, deployment)
+    most = _context_tokens(deployment)
+    if long := sum(length > most for length in lengths):
+        result.placeholders["engine"].append(
+            f"{long:,} requests pass its context of {most:,} tokens, and will be cut or rejected."
+            " Rejections count against the SLO."
+        )
     if made_up:
         result.placeholders["workload"].append("This traffic is made up. Put a `trace` for it.")
     elif trace.sharing == "assumed" and scenario.workload.sharing is None:
@@ -87,7 +93,7 @@ def _deployed(
     if engine.cost or engine.profile:
         return engine, resolve(engine)
     if engine.model and engine.flags.tensor_parallel_size is None and engine.flags.tp == 1:
-        engine = _roomy(engine, max(_ROOMY_TOKENS, _ROOMY_REQUESTS * longest_tokens))
+        engine = _roomy(engine, longest_tokens)
         placeholders.append(
             f"tensor_parallel_size is the least, up to {_GPU_COUNTS[-1]}, whose KV holds"
             f" {_ROOMY_TOKENS:,} tokens and {_ROOMY_REQUESTS} of the longest requests."
@@ -104,18 +110,24 @@ def _deployed(
     return engine, deployment
 
 
-def _roomy(engine: Vllm | Sglang, kv_tokens: int) -> Vllm | Sglang:
+def _roomy(engine: Vllm | Sglang, longest_tokens: int) -> Vllm | Sglang:
     chosen = engine
     for count in _GPU_COUNTS:
         tried = replace(engine, flags=replace(engine.flags, tensor_parallel_size=count))
         try:
-            capacity = resolve(tried).settings.kv_tokens
+            deployment = resolve(tried)
         except InputError:
             continue  # if none fits, the engine as it was given says why
         chosen = tried
-        if capacity >= kv_tokens:
+        longest = min(longest_tokens, _context_tokens(deployment))
+        if deployment.settings.kv_tokens >= max(_ROOMY_TOKENS, _ROOMY_REQUESTS * longest):
             break
     return chosen
+
+
+def _context_tokens(deployment: Deployment) -> int:
+    settings = deployment.settings
+    return settings.max_model_len if isinstance(settings, VllmSettings) else settings.context_length
 
 
 def _extent(trace: Trace) -> str:
@@ -128,14 +140,11 @@ def _extent(trace: Trace) -> str:
     )
 
 
-def _engine_remarks(findings: Findings, deployment: Deployment, lengths: list[int]) -> list[str]:
+def _engine_remarks(findings: Findings, deployment: Deployment) -> list[str]:
     settings = deployment.settings
     remarks = [f"{deployment.description}, with {settings.kv_tokens:,} tokens of KV."]
     if findings.command:
         remarks.append("From a launch line, which is not copied since it may hold secrets.")
     if deployment.timing.basis in ("estimated", "transferred"):
         remarks.append("Step times are ESTIMATED; `kvsim calibrate` makes a `profile` of yours.")
-    most = settings.max_model_len if isinstance(settings, VllmSettings) else settings.context_length
-    if long := sum(length > most for length in lengths):
-        remarks.append(f"{long:,} requests pass its {most:,} tokens of context: cut or rejected.")
     return remarks + deployment.notes

@@ -8,6 +8,7 @@ import os
 import shutil
 from collections.abc import Generator, Sequence
 from contextlib import suppress
+from logging import CRITICAL
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from tempfile import mkdtemp
@@ -16,6 +17,7 @@ from time import monotonic
 from typing import Any
 
 from distributed import Client, WorkerPlugin, get_worker
+from distributed.utils import silence_logging_cmgr
 
 from kvsim.scenario.errors import InputError
 from kvsim.studies.sweeps.inputs import code_digest
@@ -89,7 +91,8 @@ def on_cluster(jobs: Sequence[Job], address: str) -> Generator[tuple[Job, Outcom
         if client.status == "running":
             with suppress(OSError, ValueError):
                 client.unregister_worker_plugin(station)
-        client.close()
+        with silence_logging_cmgr(CRITICAL):  # Dask logs a traceback if it was reconnecting
+            client.close()
 
 
 def _outcomes(
@@ -114,6 +117,8 @@ def _outcomes(
             elif monotonic() - last_seen > NO_WORKERS_S:
                 raise InputError(f"has had no workers for {NO_WORKERS_S} s", origin) from None
             continue
+        if future.cancelled():
+            raise InputError("the scheduler has gone, or has cancelled the sweep", origin)
         try:
             outcome = future.result(timeout=NO_WORKERS_S)
         except Exception as error:  # such as KilledWorker, once Dask has tried other workers

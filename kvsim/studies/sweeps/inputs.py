@@ -7,6 +7,9 @@ from functools import cache
 from hashlib import file_digest, sha256
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from kvsim.models.catalog import choose
 from kvsim.scenario.errors import InputError
 from kvsim.scenario.paths import NAME_KEYS, with_paths
 from kvsim.scenario.types import Scenario
@@ -69,6 +72,11 @@ def with_files(scenario: Scenario) -> tuple[Scenario, list[str], list[str]]:
         files.extend(map(str, found))
         return str(path)
 
+    engine = scenario.engine
+    if engine.profile and not engine.model:
+        model = choose(engine).engine.model
+        if model and os.path.exists(model):  # a file that only the profile names
+            scenario = replace(scenario, engine=replace(engine, model=model))
     return with_paths(scenario, visit), named, files
 
 

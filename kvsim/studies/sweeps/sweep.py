@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+import re
 from collections.abc import Callable, Generator
 from contextlib import closing
 from functools import cached_property
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 MAX_WORKERS = 1024
 _MOST_NOTES = 12
+_MOST_LISTED = 12
 
 
 class Point(Struct, frozen=True):
@@ -36,6 +37,7 @@ class Point(Struct, frozen=True):
     values: dict[str, Any]
     figures: Figures
     error: str | None
+    notes: list[str]
     fingerprint: str | None
 
 
@@ -58,33 +60,23 @@ class Sweep(Shown):
         self.plan = plan
         self.reused = reused
         points = []
-        notes = Counter[str]()
         for number, (values, job) in enumerate(zip(plan.points, plan.jobs, strict=True), 1):
             if isinstance(job, InputError):
-                points.append(Point(number, values, {}, str(job), None))
+                points.append(Point(number, values, {}, str(job), [], None))
             elif outcome := outcomes.get(job.fingerprint):
-                figures = outcome.figures
-                points.append(Point(number, values, figures, outcome.error, job.fingerprint))
-                notes.update(dict.fromkeys(outcome.notes, 1))
-        failed = sum(point.error is not None for point in points)
-        verdicts = {point.figures.get("slo_met") for point in points} - {None}
-        best = min(
-            (each for each in points if each.figures.get("slo_met")), key=_rank, default=None
-        )
-        self._notes = {fingerprint: outcome.notes for fingerprint, outcome in outcomes.items()}
+                found = outcome.figures, outcome.error, outcome.notes
+                points.append(Point(number, values, *found, job.fingerprint))
+        good = [point for point in points if point.error is None]
+        meeting = [point for point in good if point.figures.get("slo_met")]
+        judged = any(point.figures.get("slo_met") is not None for point in good)
         self.summary = SweepSummary(
             keys=list(plan.axes),
             points=points,
-            failed_points=failed,
-            slo_met=any(verdicts) if verdicts else None,
-            best=best.number if best else None,
-            notes=[
-                note if count == len(points) - failed else f"{self._where(note, points)}: {note}"
-                for note, count in notes.most_common(_MOST_NOTES)
-            ],
+            failed_points=len(points) - len(good),
+            slo_met=bool(meeting) if judged else None,
+            best=_least(meeting, "peak_gpus", "ttft_p99_ms").number if meeting else None,
+            notes=_notes(good),
         )
-        if (more := len(notes) - _MOST_NOTES) > 0:
-            self.summary.notes.append(f"{more:,} rarer notes are in the table's `notes` column.")
 
     def rows(self) -> tuple[list[str], list[list[Any]]]:
         """The table's titles and cells. A key that is not all numbers has its values as text."""
@@ -96,7 +88,7 @@ class Sweep(Shown):
                 *(label(value) if key in as_text else value for key, value in each.values.items()),
                 *map(each.figures.get, names),
                 each.error,
-                " ".join(self._notes_of(each)) or None,
+                " ".join(each.notes) or None,
                 each.fingerprint,
             ]
             for each in points
@@ -112,20 +104,36 @@ class Sweep(Shown):
 
     @cached_property
     def evidence(self) -> dict[str, Result]:
-        """The best point, or else the first, run again in full."""
+        """The best point, or else the one with the least TTFT, run again in full."""
         good = [point for point in self.summary.points if point.error is None]
-        point = next((each for each in good if each.number == self.summary.best), good[0])
+        best = [point for point in good if point.number == self.summary.best]
+        point = _least(best or good, "failed", "ttft_p99_ms")
         job = self.plan.jobs[point.number - 1]
         assert isinstance(job, Job)
         return {described(point.values): simulate(job.scenario)}
 
-    def _notes_of(self, point: Point) -> list[str]:
-        return self._notes.get(point.fingerprint or "", [])
 
-    def _where(self, note: str, points: list[Point]) -> str:
-        numbers = [str(point.number) for point in points if note in self._notes_of(point)]
-        more = f" and {len(numbers) - 8:,} more" if len(numbers) > 8 else ""
-        return f"Point{'s' * (len(numbers) > 1)} {', '.join(numbers[:8])}{more}"
+def _notes(points: list[Point]) -> list[str]:
+    """Of those that differ only in their numbers, the first stands for the rest."""
+    kinds: dict[str, dict[int, str]] = {}
+    for point in points:
+        for note in point.notes:
+            kinds.setdefault(re.sub(r"\d[\d,.]*", "0", note), {})[point.number] = note
+    notes = []
+    for texts in sorted(kinds.values(), key=len, reverse=True):
+        (first, note), *others = texts.items()
+        if any(text != note for _, text in others):
+            notes.append(f"At point {first}, and much the same at {listed([*texts][1:])}: {note}")
+        else:
+            notes.append(note if len(texts) == len(points) else f"At {listed([*texts])}: {note}")
+    if len(notes) > _MOST_NOTES:
+        notes[_MOST_NOTES:] = ["Rarer notes are with each point, in -o and --json."]
+    return notes
+
+
+def listed(numbers: list[int]) -> str:
+    more = f" and {len(numbers) - _MOST_LISTED:,} more" * (len(numbers) > _MOST_LISTED)
+    return f"point{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers[:_MOST_LISTED]))}{more}"
 
 
 def described(values: dict[str, Any]) -> str:
@@ -190,6 +198,8 @@ def _outcomes(
     return on_cluster(jobs, scheduler)
 
 
-def _rank(point: Point) -> tuple[float, ...]:
-    figures = (point.figures.get(name) for name in ("peak_gpus", "ttft_p99_ms"))
-    return tuple(inf if figure is None else float(figure) for figure in figures)
+def _least(points: list[Point], *names: str) -> Point:
+    def rank(point: Point) -> list[float]:
+        return [inf if each is None else float(each) for each in map(point.figures.get, names)]
+
+    return min(points, key=rank)

@@ -22,3 +22,4 @@ class Mark:
         self.previous = previous
         self.end = end  # in tokens from the start of the prompt
         self.segment = segment  # its place in the trace's `segments`
+        self.text: object = None  # in generated traffic, the same object wherever the text recurs

@@ -28,6 +28,7 @@ class Request:
         self.tenant = 0  # its place in the trace's `tenants`
         self.task = 0
         self.user = 0
+        self.group = 0  # of users, numbered from 1; only generated traffic has them
         self.model = 0
         self.reasoning_tokens = 0  # the start of its answer, which the user does not see
         self.last_mark: Mark | None = None  # where its prompt's segments are known
@@ -46,7 +47,7 @@ class Request:
         new.tenant, new.task, new.user, new.model = self.tenant, self.task, self.user, self.model
         new.reasoning_tokens, new.last_mark = self.reasoning_tokens, self.last_mark
         new.breakpoints, new.cache_key = self.breakpoints, self.cache_key
-        new.replica, new.think_ps = self.replica, self.think_ps
+        new.replica, new.think_ps, new.group = self.replica, self.think_ps, self.group
         new.reported_cached_tokens = self.reported_cached_tokens
         return new
 

@@ -11,9 +11,17 @@ from kvsim.traces.generators.mix import generate_trace
 from kvsim.traces.growth import scale_clock, scale_rate
 from kvsim.traces.intake import Intake
 from kvsim.traces.parts import separate_models, take_part
+from kvsim.traces.salts import set_salts
 from kvsim.traces.trace import Trace
 
-_FOR_ANY_TRAFFIC = ("reuse_outputs", "max_tokens", "ignore_eos", "rate_scale", "clock_scale")
+_FOR_ANY_TRAFFIC = (
+    "reuse_outputs",
+    "max_tokens",
+    "ignore_eos",
+    "rate_scale",
+    "clock_scale",
+    "salt",
+)
 
 
 def load_trace(workload: Workload, seed: int, on_rows: Callable[[int], None]) -> Trace:
@@ -27,6 +35,14 @@ def load_trace(workload: Workload, seed: int, on_rows: Callable[[int], None]) ->
             trace = scale_rate(trace, float(workload.rate_scale), stream(seed, "growth"))
     if workload.clock_scale != 1:
         scale_clock(trace, float(workload.clock_scale))
+    if workload.salt is not None:
+        generate = workload.generate
+        if generate and any(load.salt for load in (generate, *generate.mix)):
+            raise InputError("give it here or under 'generate', not both", key="workload.salt")
+        set_salts(trace, workload.salt, workload.pool_models)
+        trace.notes += [f"Salts are by workload.salt ({workload.salt}), not the trace's own."] * (
+            generate is None
+        )
     return trace
 
 

@@ -12,6 +12,7 @@ from kvsim.traces.generators.draws import Lengths, LogNormal, Zipf
 from kvsim.traces.generators.presets import Plan
 from kvsim.traces.generators.texts import Holding, Node, Supply, Text
 from kvsim.traces.intake import Names
+from kvsim.traces.salts import Salts
 from kvsim.traces.segments import Segment
 from kvsim.traces.trace import Request
 from kvsim.traces.tree import Forks
@@ -39,7 +40,8 @@ class Traffic:
         self.groups = Names()
         self.users = Names()
         self.tasks = Names()
-        self.salts = Names()
+        self.salts = Salts()
+        self.begun = 0  # sessions, with those that never send
         self._supplies: dict[PromptSegment, Supply] = {}
 
     def supply(self, described: PromptSegment) -> Supply:
@@ -164,10 +166,8 @@ class Load:
         holders.append(traffic.users.number(user))
         salt = 0
         if plan.salt != "none":
-            holder = holders[_SCOPES.index(plan.salt)]
-            if plan.salt == "user" and not user:  # each session is a user of its own
-                holder = -len(traffic.salts.numbers)
-            salt = traffic.salts.number(f"{plan.salt} {holder}")
+            salt = traffic.salts.of(plan.salt, holders[1], holders[2], holders[3], traffic.begun, 0)
+        traffic.begun += 1
         return Session(self, holders, salt)
 
     def turn(self, session: Session, now_ps: int) -> float:
@@ -241,6 +241,7 @@ class Load:
             request.think_ps = session.think_ps
         request.session, request.salt, request.task = session.number, session.salt, self._task
         request.tenant, request.user = session.holders[1], session.holders[_USER]
+        request.group = session.holders[2]
         request.reasoning_tokens, request.last_mark = reasoning, node.mark
         traffic.requests.append(request)
         return node

@@ -35,7 +35,9 @@ class Node:
             return first
         if others is not None and text in others:
             return others[text]
-        child = Node(Mark(self.mark, self.end + text.tokens, text.segment), text, request)
+        mark = Mark(self.mark, self.end + text.tokens, text.segment)
+        mark.text = text
+        child = Node(mark, text, request)
         if first is None:
             self._first = child
         elif others is None:

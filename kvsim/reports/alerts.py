@@ -40,7 +40,13 @@ def alerts(result: Result, baseline: Result | None) -> Section | None:
     changes = [each for each in result.occurrences if each.change >= 0]
     if not changes:
         return None
-    start_s = changes[0].start_ps / PS_PER_S
+    action = "Roll back" if any(each.kind in _UNDOABLE for each in changes) else "Step in"
+    return alerts_from(changes[0].start_ps / PS_PER_S, result, baseline, action)
+
+
+def alerts_from(
+    start_s: float, result: Result, baseline: Result | None, action: str
+) -> Section | None:
     window_s = max(60, round_window_s(result.span_s, _MOST_WINDOWS))
     windows = _windows(result, window_s)
     after = windows[windows.end_s > start_s]
@@ -64,8 +70,7 @@ def alerts(result: Result, baseline: Result | None) -> Section | None:
         " only as fine as its buckets. SGLang needs --enable-metrics."
     )
     tables = [Table(header, rows, footnote), Table(("Query", "vLLM", "SGLang"), queries, caveat)]
-    undoable = any(each.kind in _UNDOABLE for each in changes)
-    trigger = _trigger(result, usual, after, window_s, "Roll back" if undoable else "Step in")
+    trigger = _trigger(result, usual, after, window_s, action)
     return Section("Alerts and rollback trigger", trigger, tables)
 
 

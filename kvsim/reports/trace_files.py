@@ -37,17 +37,19 @@ def save_trace(
     block_size: int | None = None,
     key: bytes | str | None = None,
     keep: Iterable[str] = (),
+    first_id: int = 0,
 ) -> SavedTrace:
     """Write a trace as `.parquet` with hashed names, or as Mooncake `.jsonl`.
 
-    `block_size` is for JSONL. `key` and the labels to `keep` readable are for Parquet. Generated
-    traffic keeps its labels, which came from its description, unless there is a key.
+    `block_size` and `first_id` are for JSONL. `key` and the labels to `keep` readable are for
+    Parquet. Generated traffic keeps its labels, which came from its description, unless there is a
+    key.
     """
     path = Path(path)
     masks = _masks(path, block_size, key, keep)
     with replacing(path, "trace", trace.paths) as partial, collector_paused():
         if masks is None:
-            notes = trace.notes + _export(trace, partial, block_size or USUAL_BLOCK_SIZE)
+            notes = trace.notes + _export(trace, partial, block_size or USUAL_BLOCK_SIZE, first_id)
         else:
             if trace.format == "generated" and masks.is_random:
                 masks.keep.update(LABELS)
@@ -123,12 +125,12 @@ def _hidden(trace: Trace, masks: Masks) -> list[str]:
     return notes
 
 
-def _export(trace: Trace, path: Path, block_size: int) -> list[str]:
+def _export(trace: Trace, path: Path, block_size: int, first_id: int) -> list[str]:
     input_tokens = sum(request.input_tokens for request in trace.requests)
     if input_tokens // block_size > MAX_IDS:
         raise InputError(f"would write over {MAX_IDS:,} ids; choose a larger block size")
     with path.open("wb") as file:
-        kept = write_mooncake(trace, file, block_size) / input_tokens
+        kept = write_mooncake(trace, file, block_size, first_id) / input_tokens
     ideal = sum(Reuse(trace, False).hits) / input_tokens
     return [
         f"An id covers {block_size:,} tokens: tell the load generator so. The ideal hit rate of"

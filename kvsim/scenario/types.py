@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
+from kvsim.scenario.accept import Accept
 from kvsim.scenario.caching import Caching
 from kvsim.scenario.fields import (
     Count,
@@ -122,3 +123,4 @@ class Scenario(Section, frozen=True):
     warmup_s: Seconds = 0
     seed: int = 0
     prices: Prices | None = None
+    accept: Accept = field(default_factory=Accept)

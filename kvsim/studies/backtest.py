@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from kvsim.answer import Shown, repeatable
 from kvsim.calibration.readers import read_results
 from kvsim.calibration.replay import figures_from
-from kvsim.calibration.runs import Figures, Run, figures_of
+from kvsim.calibration.runs import Figures, Run, Sample, figures_of
 from kvsim.calibration.scores import Comparison, compare
 from kvsim.models.profile import read_profile
 from kvsim.scenario.errors import InputError
@@ -62,11 +62,9 @@ def backtest(
     `phases_s` has the times that divide it into phases: by default, those at which its changes
     began and had settled.
     """
-    found = read_results([Path(measured)])
-    if len(found) != 1 or not isinstance(real := found[0], Run) or not real.samples:
-        raise InputError("expected one run, with a row for each request", Path(measured))
+    real = read_replay(Path(measured))
     loaded, trace = read_traffic(scenario, overrides)
-    requests = _matching(real, trace.requests)
+    requests = matching(real, trace.requests)
     for sample, request in zip(real.samples, requests, strict=True):
         if request.replica < 0 and sample.replica is not None:
             request.replica = sample.replica
@@ -101,6 +99,18 @@ def backtest(
         None if real.measured.token_hit_rate is None else same / len(requests),
         notes,
     )
+
+
+def read_replay(path: Path) -> Run:
+    found = read_results([path])
+    if len(found) != 1 or not isinstance(real := found[0], Run) or not real.samples:
+        raise InputError("expected one run, with a row for each request", path)
+    return real
+
+
+def has_length(sample: Sample, request: Request) -> bool:
+    """A chat template adds a few tokens."""
+    return abs(sample.input_tokens - request.input_tokens) <= 64 + 0.05 * request.input_tokens
 
 
 def with_steps(scenario: Scenario, scale: float) -> Scenario:
@@ -138,7 +148,7 @@ def _spans(requests: list[Request], bounds_s: Sequence[float]) -> dict[str, list
     return {name: places for name, places in zip(names, spans, strict=True) if places}
 
 
-def _matching(real: Run, requests: list[Request]) -> list[Request]:
+def matching(real: Run, requests: list[Request]) -> list[Request]:
     """The request of each sample: by the `index` column, or else in order of sending."""
     indexes = [each.index for each in real.samples if each.index is not None]
     if len(indexes) < len(real.samples):
@@ -153,8 +163,7 @@ def _matching(real: Run, requests: list[Request]) -> list[Request]:
         )
     for sample, index in zip(real.samples, indexes, strict=True):
         tokens = rows[index].input_tokens
-        # A chat template adds a few tokens.
-        if abs(sample.input_tokens - tokens) > 64 + 0.05 * tokens:
+        if not has_length(sample, rows[index]):
             cause = f"request {index} has {sample.input_tokens:,} input tokens, and {tokens:,}"
             raise InputError(f"{cause} in the trace; {_SAME}", real.where)
     return [rows[index] for index in indexes]

@@ -10,12 +10,12 @@ from kvsim.traces.trace import Trace
 from kvsim.traces.tree import Chain
 
 
-def write_mooncake(trace: Trace, file: IO[bytes], block_size: int) -> int:
+def write_mooncake(trace: Trace, file: IO[bytes], block_size: int, first_id: int = 0) -> int:
     """Write a chained id for each block of each prompt. Returns the tokens that an id repeats."""
     # A block is named by the chain of its last token, and so by all that comes before it.
     whole: dict[tuple[int, Chain], list[int]] = {}
     partial: dict[tuple[int, Chain, int], int] = {}
-    count = hit_tokens = 0
+    count, hit_tokens = first_id, 0
     for request, last in zip(trace.requests, chains_of(trace, False), strict=True):
         length, known = request.input_tokens, count
         path = path_of(last, length)

@@ -18,5 +18,5 @@ engine:
 fleet: {replicas: 4, router: cache-aware, startup_s: 60, drain_s: 30}
 changes:
   - {at_s: 300, rollout: {max_surge: 1, max_unavailable: 0}}
-slo: {ttft_p99_ms: 2500, tpot_p99_ms: 100, window_s: 60}
+slo: {ttft_p99_ms: 1500, tpot_p99_ms: 100, window_s: 60}
 warmup_s: 120

@@ -111,7 +111,8 @@ def test_a_page_is_clean_offline_and_readable(folder, tab, kind):
         tab.goto(address)
         assert tab.evaluate(OVERFLOWING) == []
         assert min(tab.evaluate(FONT_SIZES)) >= 12
-        assert (pictures := tab.evaluate(PICTURES))
+        pictures = tab.evaluate(PICTURES)
+        assert pictures
         for source, shown_px, natural_px in pictures:
             assert natural_px > 0
             assert smallest_text_px(source, shown_px) >= LEAST_PX

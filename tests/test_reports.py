@@ -66,6 +66,12 @@ def test_the_decision_comes_first(scenario, undrawn, slo, decision, margin):
     assert margin in text
 
 
+def test_a_run_that_completes_nothing_has_a_page(scenario):
+    too_long = [(0, range(200), 1)]
+    result = kvsim.run(scenario(too_long, slo={"ttft_p99_ms": 5}))
+    assert "1 failed against 5.0 ms" in page.page_html(result)
+
+
 def test_the_command_on_a_page_writes_the_same_page():
     Path("my fleet.yaml").write_text("workload: {generate: {duration_s: 20}}\nengine: {}")
     line = "engine.command=vllm serve Qwen/Qwen3-8B --api-key SECRET --max-num-seqs 7"
@@ -163,6 +169,10 @@ def test_answers_display_in_a_notebook(scenario):
     result = kvsim.run(scenario(ROWS, slo={"ttft_p99_ms": 40}))
     assert repr(result) == "<Result: Meets the SLO, with 75% to spare on p99 TTFT>"
     piece = result._repr_html_()
-    assert (piece.count("<img"), "<body" in piece, "75% to spare" in piece) == (1, False, True)
+    assert (piece.count('<img class="wide"'), "<body" in piece, "75% to spare" in piece) == (
+        1,
+        False,
+        True,
+    )
     for name in ("Impact", "Intervals", *views._REPORTS):
         assert getattr(kvsim, name).__repr__ is kvsim.Result.__repr__, name

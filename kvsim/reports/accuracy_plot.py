@@ -5,7 +5,13 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter, StrMethodFormatter
+from matplotlib.ticker import (
+    LogLocator,
+    MaxNLocator,
+    NullFormatter,
+    PercentFormatter,
+    StrMethodFormatter,
+)
 
 from kvsim.calibration.scores import headline
 from kvsim.reports.accuracy import TITLES
@@ -36,13 +42,15 @@ def figure(answer: Checked) -> Figure:
             values += measured
         panel.set_xlim(min(values, default=1) / 2, max(values, default=1) * 2)
         panel.set_xscale("log")
-        narrow = max(values, default=1) < 8 * min(values, default=1)
-        panel.xaxis.set_major_locator(LogLocator(subs=(1, 3) if narrow else (1,)))
+        spread = max(values, default=1) / min(values, default=1)
+        ticks = (1, 2, 5) if spread < 2.5 else (1, 3) if spread < 8 else (1,)
+        panel.xaxis.set_major_locator(LogLocator(subs=ticks))
         panel.xaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
         panel.xaxis.set_minor_formatter(NullFormatter())
         panel.set_xlabel(f"Measured {title}" + ("" if metric == "throughput" else ", ms"))
         panel.spines[["top", "right"]].set_visible(False)
     panels[0].set_ylabel("Error of the prediction")
+    panels[0].yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     panels[0].yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     if held_out:
         panels[0].legend(frameon=False)

@@ -17,7 +17,7 @@ from matplotlib.ticker import LogFormatter, LogFormatterMathtext
 from kvsim.reports.evidence_plots import balance_figure, latency_figure, misses_figure
 from kvsim.reports.plot import timeline_figure
 from kvsim.reports.text import printable
-from kvsim.reports.views import Answer, evidence_of, figure_of, result_of
+from kvsim.reports.views import Answer, evidence_of, figure_of, has_figure
 
 Plot = Callable[[], Figure]
 
@@ -39,7 +39,7 @@ class Picture(NamedTuple):
 def plots_of(answer: Answer) -> dict[str, Plot]:
     """The first is the main one."""
     plots: dict[str, Plot] = {}
-    if result_of(answer) is None:
+    if has_figure(answer):
         plots["answer"] = partial(figure_of, answer)
     if runs := evidence_of(answer):
         (_, main), *others = runs.items()

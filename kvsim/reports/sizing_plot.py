@@ -1,4 +1,4 @@
-"""Latency as a share of its limit, by fleet size or by load; and a planned rollout's timeline."""
+"""Latency as a share of its limit, by fleet size or by load."""
 
 from math import isfinite
 
@@ -6,20 +6,17 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from kvsim.reports.plot import BLUE, GREY, RED, timeline_figure
+from kvsim.reports.plot import BLUE, GREY, RED
 from kvsim.reports.sizing import replicas_text
 from kvsim.studies.sizing.fleet import Sizing
 from kvsim.studies.sizing.headroom import Headroom
 from kvsim.studies.sizing.reasons import share_of_limit
-from kvsim.studies.sizing.rollouts import RolloutPlan
 from kvsim.studies.sizing.types import HeadroomSummary, SizeSummary
 
 _TOP = 3  # times the limit; an overloaded fleet would flatten the rest
 
 
-def figure(answer: Sizing | Headroom | RolloutPlan) -> Figure:
-    if isinstance(answer, RolloutPlan):
-        return timeline_figure(next(iter(answer.evidence.values())))
+def figure(answer: Sizing | Headroom) -> Figure:
     drawing = Figure(figsize=(9, 3.8), layout="constrained")
     panel = drawing.subplots()
     if isinstance(answer, Headroom):

@@ -28,7 +28,7 @@ Answer = object
 _MOST_RUNS = 4  # that one plot can tell apart
 
 # For answers other than a run: the module of this package that has their `view`, and the one that
-# has their `figure`. Each is imported on first use.
+# has their `figure`, if the timeline is not all. Each is imported on first use.
 _REPORTS = {
     "Backtest": ("accuracy", "accuracy_plot"),
     "Calibration": ("accuracy", "accuracy_plot"),
@@ -37,7 +37,7 @@ _REPORTS = {
     "Headroom": ("headroom", "sizing_plot"),
     "Inspection": ("inspection", "inspection_plot"),
     "Sweep": ("sweep", "sweep_plot"),
-    "RolloutPlan": ("rollout_plan", "sizing_plot"),
+    "RolloutPlan": ("rollout_plan", ""),
     "Sizing": ("sizing", "sizing_plot"),
     "Validation": ("accuracy", "accuracy_plot"),
 }
@@ -94,8 +94,11 @@ def view_of(answer: Answer, by: Sequence[str] = ()) -> View:
     return view._replace(notes=[*view.notes, HINT]) if result.scenario.changes else view
 
 
+def has_figure(answer: Answer) -> bool:
+    return result_of(answer) is None and bool(_REPORTS[type(answer).__name__][1])
+
+
 def figure_of(answer: Answer) -> Figure:
-    """The plot of an answer other than a run."""
     figure: Figure = _report(answer, 1).figure(answer)
     return figure
 

@@ -252,6 +252,6 @@ def test_the_planned_rollout_is_the_fastest_that_passes(steady):
         plan = {"max_surge": surge, "max_unavailable": down, "drain_s": 5}
         assert not kvsim.run(scenario, {"changes.0.rollout": plan}).summary.slo_met
     assert "max_surge 1" in view_of(answer).headline[0]
-    assert figure_of(answer).axes
+    assert list(answer.evidence) == ["Fastest plan", "As written"]
     tight = kvsim.plan_rollout(scenario, {"fleet.replicas": 3, "fleet.spare_gpus": 0}).summary
     assert (tight.fastest, tight.reason.kind) == (None, "change")

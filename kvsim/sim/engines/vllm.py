@@ -135,14 +135,11 @@ class VllmReplica(Replica):
             tokens = min(tokens, self._budget)
 
             must_fit = length if settings.reserve_full_isl else hit * self._block_size + tokens
-            reserve = settings.watermark_blocks if self.running_count() else 0
-            spare = self.pool.free() - (self._blocks(must_fit) - hit + reserve)
-            if spare < hit and spare < self.pool.free_among(sequence.chain, hit):
+            if not self._fits(sequence, hit, must_fit):
                 return
 
             self.waiting.discard(sequence)
-            self.pool.claim(sequence.chain, hit)
-            sequence.kv = sequence.hit = sequence.shared = sequence.logged = hit * self._block_size
+            self._claim(sequence, hit)
             sequence.state = RUNNING
             sequence.order = self._admissions = self._admissions + 1
             self.note_admission(sequence)
@@ -151,6 +148,15 @@ class VllmReplica(Replica):
                 self._answers.add(sequence, self.running + overtaken if overtaken else self.running)
             self.running.append(sequence)
             self._grant(sequence, tokens)
+
+    def _fits(self, sequence: Sequence, hit: int, tokens: int) -> bool:
+        reserve = self.settings.watermark_blocks if self.running_count() else 0
+        spare = self.pool.free() - (self._blocks(tokens) - hit + reserve)
+        return spare >= hit or spare >= self.pool.free_among(sequence.chain, hit)
+
+    def _claim(self, sequence: Sequence, hit: int) -> None:
+        self.pool.claim(sequence.chain, hit)
+        sequence.kv = sequence.hit = sequence.shared = sequence.logged = hit * self._block_size
 
     def _look_up(self, sequence: Sequence) -> int:
         if not self.settings.caching:

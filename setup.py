@@ -43,6 +43,7 @@ HOT = {
         "sim/fleet/routers/[!_]*.py",
         "sim/fleet/slow_start.py",
         "sim/fleet/warming.py",
+        "sim/hosted/[!_]*.py",
     ),
     "results": (
         "sim/results/backlog.py",

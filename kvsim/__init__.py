@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from kvsim.studies.backtest import Backtest as Backtest
     from kvsim.studies.backtest import backtest as backtest
     from kvsim.studies.benchmarks import benchmark_commands as benchmark_commands
+    from kvsim.studies.bill import Bill as Bill
+    from kvsim.studies.bill import bill as bill
     from kvsim.studies.calibrate import calibrate as calibrate
     from kvsim.studies.compare import Comparison as Comparison
     from kvsim.studies.compare import compare as compare
@@ -75,6 +77,7 @@ _EXPORTS = {
     "sim.results.types": ("Summary",),
     "studies.backtest": ("Backtest", "backtest"),
     "studies.benchmarks": ("benchmark_commands",),
+    "studies.bill": ("Bill", "bill"),
     "studies.calibrate": ("calibrate",),
     "studies.generate": ("generate_trace",),
     "studies.compare": ("Comparison", "compare"),

@@ -134,6 +134,8 @@ def _tidy(document: Document, options: bool = False) -> None:
         section = _section(data, name)
         if isinstance(section.get(field), str):
             section[field] = section[field].lower().replace("_", "-")
+    if "provider" in data:
+        data.setdefault("engine", {})
     engine = _section(data, "engine")
     if "command" in engine:
         try:

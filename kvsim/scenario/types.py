@@ -18,6 +18,7 @@ from kvsim.scenario.fields import (
 from kvsim.scenario.flags import SglangFlags, VllmFlags
 from kvsim.scenario.fleet import Change, Fleet
 from kvsim.scenario.prices import Prices
+from kvsim.scenario.provider import Provider
 from kvsim.scenario.workload import Workload
 
 
@@ -123,4 +124,10 @@ class Scenario(Section, frozen=True):
     warmup_s: Seconds = 0
     seed: int = 0
     prices: Prices | None = None
+    provider: Provider | None = None
     accept: Accept = field(default_factory=Accept)
+
+    @property
+    def has_engine(self) -> bool:
+        """Traffic and hosted APIs need none, and get a blank one."""
+        return self.engine != Vllm()

@@ -34,10 +34,17 @@ class Request:
         self.last_mark: Mark | None = None  # where its prompt's segments are known
         self.breakpoints: tuple[tuple[int, int], ...] = ()  # cache markers: tokens, TTL in seconds
         self.cache_key = 0  # its `prompt_cache_key`, numbered from 1; it isolates nothing
+        self.marks_only = False  # it turned the provider's automatic breakpoint off
         # What the trace says of the real request; -1 where it does not.
         self.replica = -1
         self.reported_cached_tokens = -1
         self.think_ps = -1  # since the answer before it in its session ended
+        # The disjoint counts that the API charged for, if the first is not -1.
+        self.billed_uncached = -1
+        self.billed_read = 0
+        self.billed_written = 0
+        self.billed_long = 0  # written for the provider's longer lifetime
+        self.billed_output = 0
 
     def copy(self, index: int, arrival_ps: int) -> Request:
         """Its like, for another trace, which will settle whether it is `continued`."""
@@ -49,6 +56,9 @@ class Request:
         new.breakpoints, new.cache_key = self.breakpoints, self.cache_key
         new.replica, new.think_ps, new.group = self.replica, self.think_ps, self.group
         new.reported_cached_tokens = self.reported_cached_tokens
+        new.marks_only, new.billed_uncached = self.marks_only, self.billed_uncached
+        new.billed_read, new.billed_written = self.billed_read, self.billed_written
+        new.billed_long, new.billed_output = self.billed_long, self.billed_output
         return new
 
 

@@ -36,7 +36,7 @@ _OTHER_KEYS = {
     *("duration_unit", "input_excludes_cached"),
 }
 _LOG_KEYS = {"tokenizer", "media_tokens", "output_tokens", "turn_gap_s"}
-_LOG_FORMATS = ("litellm", "opentelemetry", "sharegpt", "api", "openai", "anthropic")
+LOG_FORMATS = ("litellm", "opentelemetry", "sharegpt", "api", "openai", "anthropic")
 _ID_FORMATS = {
     "converted": {"block_size"},
     "mooncake": {"block_size", "time_unit", "id_scope", "turns", "rate_per_s"},
@@ -100,7 +100,7 @@ class _Reading:
             unused = _ID_KEYS - {"id_scope"} if self.format == "table" else _ID_KEYS
         else:
             unused = (_ID_KEYS | _OTHER_KEYS) - _ID_FORMATS[self.format]
-        if self.format in _LOG_FORMATS:
+        if self.format in LOG_FORMATS:
             unused = unused | _OTHER_KEYS - {"time_unit", "rate_per_s", "sharing", "date_order"}
         else:
             unused = unused | _LOG_KEYS

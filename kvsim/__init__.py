@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from kvsim.reports.files import save_profile as save_profile
     from kvsim.reports.files import save_report as save_report
     from kvsim.reports.files import save_requests as save_requests
+    from kvsim.reports.load_files import save_loads as save_loads
     from kvsim.reports.page import notebook_html as notebook_html
     from kvsim.reports.scenario_files import init as init
     from kvsim.reports.sweep_files import sweep as sweep
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
     from kvsim.sim.fleet.routers import register_router as register_router
     from kvsim.sim.results.result import Result as Result
     from kvsim.sim.results.types import Summary as Summary
+    from kvsim.studies.acceptance.accept import Acceptance as Acceptance
+    from kvsim.studies.acceptance.accept import accept as accept
     from kvsim.studies.backtest import Backtest as Backtest
     from kvsim.studies.backtest import backtest as backtest
     from kvsim.studies.benchmarks import benchmark_commands as benchmark_commands
@@ -40,10 +43,16 @@ if TYPE_CHECKING:
     from kvsim.studies.inspection import inspect_trace as inspect_trace
     from kvsim.studies.intervals import intervals as intervals
     from kvsim.studies.intervals_types import Intervals as Intervals
+    from kvsim.studies.layout.change import LayoutChange as LayoutChange
+    from kvsim.studies.layout.change import layout_change as layout_change
+    from kvsim.studies.layout.order import Layout as Layout
+    from kvsim.studies.layout.order import layout as layout
     from kvsim.studies.memory import memory as memory
     from kvsim.studies.run import demo as demo
     from kvsim.studies.run import run as run
     from kvsim.studies.schema import schema as schema
+    from kvsim.studies.scopes import Scopes as Scopes
+    from kvsim.studies.scopes import scopes as scopes
     from kvsim.studies.sweeps.sweep import Sweep as Sweep
     from kvsim.studies.sizing.fleet import Sizing as Sizing
     from kvsim.studies.sizing.fleet import size as size
@@ -64,6 +73,7 @@ _EXPORTS = {
     "models.memory": ("Memory",),
     "models.profile": ("Profile",),
     "reports.files": ("save_plot", "save_profile", "save_report", "save_requests"),
+    "reports.load_files": ("save_loads",),
     "reports.page": ("notebook_html",),
     "reports.scenario_files": ("init",),
     "reports.sweep_files": ("sweep",),
@@ -75,6 +85,7 @@ _EXPORTS = {
     "sim.fleet.routers": ("register_router",),
     "sim.results.result": ("Result",),
     "sim.results.types": ("Summary",),
+    "studies.acceptance.accept": ("Acceptance", "accept"),
     "studies.backtest": ("Backtest", "backtest"),
     "studies.benchmarks": ("benchmark_commands",),
     "studies.bill": ("Bill", "bill"),
@@ -86,9 +97,12 @@ _EXPORTS = {
     "studies.inspection": ("Inspection", "inspect_trace"),
     "studies.intervals": ("intervals",),
     "studies.intervals_types": ("Intervals",),
+    "studies.layout.change": ("LayoutChange", "layout_change"),
+    "studies.layout.order": ("Layout", "layout"),
     "studies.memory": ("memory",),
     "studies.run": ("demo", "run"),
     "studies.schema": ("schema",),
+    "studies.scopes": ("Scopes", "scopes"),
     "studies.sweeps.sweep": ("Sweep",),
     "studies.sizing.fleet": ("Sizing", "size"),
     "studies.sizing.headroom": ("Headroom", "headroom"),

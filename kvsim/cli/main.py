@@ -10,10 +10,12 @@ import typer
 
 import kvsim
 from kvsim.cli import trace
+from kvsim.cli.accept import accept
 from kvsim.cli.calibration import calibrate, validate
 from kvsim.cli.common import GATE_FAILED, Commands, exit_on_bad_input, show
 from kvsim.cli.compare import compare
 from kvsim.cli.init import init, schema
+from kvsim.cli.layout import layout, scopes
 from kvsim.cli.memory import memory
 from kvsim.cli.options import By, Impact, Intervals, Json, Plot, Report, Requests, Resamples, Set
 from kvsim.cli.plugins import Plugins
@@ -112,7 +114,7 @@ def demo(
     run(DEMO, overrides, by, impact, json, requests, plot, report)
 
 
-for command in (size, compare, sweep, curve, init, schema, calibrate, validate, memory):
+for command in (size, compare, sweep, curve, layout, scopes, accept, init, schema, calibrate, validate, memory):
     app.command()(command)
 app.add_typer(trace.app, name="trace")
 

@@ -13,8 +13,8 @@ from kvsim.sim.results.result import Result
 if TYPE_CHECKING:
     import pandas as pd
 
-_HEADROOM = 1.5
-_HIT_SLACK = 0.05
+HEADROOM = 1.5
+HIT_SLACK = 0.05
 _LEAST_QUEUE = 5
 _FAILED_SHARE = 0.01
 _USUAL_TIMES = 2  # stands in for a missing SLO
@@ -92,11 +92,11 @@ def _thresholds(
     hits = [_worst(each.token_hit_rate, lowest=True) for each in both]
     queue = [_worst(each.peak_queued) for each in both]
     failed = [_worst(each.failed_share) for each in both]
-    least_hits = (hits[1] or 0) - _HIT_SLACK
-    most_queued = max(_LEAST_QUEUE, ceil(_HEADROOM * (queue[1] or 0)))
-    most_failed = max(_FAILED_SHARE, _HEADROOM * (failed[1] or 0))
+    least_hits = (hits[1] or 0) - HIT_SLACK
+    most_queued = max(_LEAST_QUEUE, ceil(HEADROOM * (queue[1] or 0)))
+    most_failed = max(_FAILED_SHARE, HEADROOM * (failed[1] or 0))
     waiting = ["-" if each is None else f"{each:,.0f}" for each in queue]
-    most_ms = _HEADROOM * (ttft[1] or 0)
+    most_ms = HEADROOM * (ttft[1] or 0)
     if slo_ms and (ttft[1] or 0) <= slo_ms:
         most_ms = min(most_ms, slo_ms)
     slow = f"above {figure(most_ms)}" if most_ms else "-"

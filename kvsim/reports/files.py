@@ -28,6 +28,7 @@ _SUFFIXES = {
     "profile": (".yaml", ".yml"),
     "scenario": (".yaml", ".yml"),
     "schema": (".json",),
+    "script": (".sh",),
     "table": (".csv", ".parquet"),
     "trace": (".parquet", ".jsonl"),
 }

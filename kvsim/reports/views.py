@@ -30,12 +30,16 @@ _MOST_RUNS = 4  # that one plot can tell apart
 # For answers other than a run: the module of this package that has their `view`, and the one that
 # has their `figure`, if the timeline is not all. Each is imported on first use.
 _REPORTS = {
+    "Acceptance": ("acceptance", "acceptance_plot"),
     "Backtest": ("accuracy", "accuracy_plot"),
     "Calibration": ("accuracy", "accuracy_plot"),
     "Comparison": ("comparison", "comparison_plot"),
     "Curve": ("curve", "curve_plot"),
     "Headroom": ("headroom", "sizing_plot"),
     "Inspection": ("inspection", "inspection_plot"),
+    "Layout": ("layout", "layout_plot"),
+    "LayoutChange": ("layout", "layout_plot"),
+    "Scopes": ("scopes", "layout_plot"),
     "Sweep": ("sweep", "sweep_plot"),
     "RolloutPlan": ("rollout_plan", ""),
     "Sizing": ("sizing", "sizing_plot"),

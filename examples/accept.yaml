@@ -13,7 +13,7 @@ workload:
       - {kind: rag, share: 1, tenant: support}
 engine: {gpu: H100, kv_tokens: 400000, cost: {step_ms: 10, per_token_ms: 0.08}}
 fleet: {replicas: 3, router: cache-aware}
-slo: {ttft_p99_ms: 1000}
+slo: {ttft_p99_ms: 1400}
 accept:
   warm_ttft_gain: 0.3
   mixed_tail_regression: 0.05

@@ -194,7 +194,7 @@ def replay(exported, folder, name, ttft_ms, cached=0, failing=(), clock=1):
 
 
 def test_measured_results_decide(exported, tmp_path):
-    replay(exported, tmp_path, "warm-on", 120, cached=1024, failing=(0, 3))
+    replay(exported, tmp_path, "warm-on", 120, cached=1024, failing=(3, 7))
     replay(exported, tmp_path, "warm-off", 150)
     replay(exported, tmp_path, "mixed-on", 120, cached=1024)
     answer = kvsim.accept(FLEET, measured=tmp_path)
@@ -204,6 +204,13 @@ def test_measured_results_decide(exported, tmp_path):
     assert gates["warm"].simulated.status == "passed"
     assert (warm.ttft_gain, warm.on.token_coverage) == pytest.approx((0.2, 0.8))
     assert warm.on.failed == 0  # both failures were in the priming
+
+
+def test_failures_at_the_start_do_not_shift_the_matching(tmp_path):
+    uneven = ["workload.generate.arrivals=poisson"]
+    kvsim.save_loads(kvsim.accept(FLEET, uneven), tmp_path)
+    replay(tmp_path, tmp_path, "warm-on", 120, cached=1024, failing=(0, 1, 3, 150))
+    assert whole(kvsim.accept(FLEET, uneven, measured=tmp_path), "warm").measured.on.failed == 1
 
 
 def test_a_fast_median_does_not_hide_failures(exported, tmp_path):
@@ -275,17 +282,24 @@ def test_failed_answer_quality_fails_the_command(tmp_path):
     assert (done.exit_code, json.loads(done.stdout)["quality"]["evidence"]) == (1, "eval 7")
 
 
+def warm_figures(answer):
+    """In percent, as docs/acceptance.md has them."""
+    pair = whole(answer, "warm").simulated
+    shares = pair.on.request_hit_rate, pair.on.token_coverage, pair.ttft_gain, pair.e2e_gain
+    return [round(100 * each, 1) for each in shares]
+
+
 def test_every_request_hits_while_few_tokens_do():
     answer = kvsim.accept(EXAMPLES / "accept-few-tokens.yaml")
     on = whole(answer, "warm").simulated.on
     assert (on.request_hit_rate, on.token_coverage) == (1, 64 / 8064)
+    assert warm_figures(answer) == [100, 0.8, 0.9, 0.4]
     assert statuses(answer)[0] == "failed"
 
 
 def test_long_outputs_gain_in_ttft_and_hardly_in_e2e():
-    pair = whole(kvsim.accept(EXAMPLES / "accept-long-output.yaml"), "warm").simulated
-    assert pair.ttft_gain > 0.9
-    assert 0 < pair.e2e_gain < 0.05
+    answer = kvsim.accept(EXAMPLES / "accept-long-output.yaml")
+    assert warm_figures(answer) == [100, 97.6, 90.9, 4.6]
 
 
 def test_the_complete_example():
@@ -294,4 +308,5 @@ def test_the_complete_example():
     for load in answer.summary.loads.values():
         for by in ("task", "version", "tenant"):
             assert sum(e.requests for e in load.strata if e.by == by) == load.strata[0].requests
-    # FIGURES
+    assert warm_figures(answer) == [100, 77.7, 82.4, 48.9]
+    assert (answer.summary.saving.on, answer.summary.saving.off) == (1, 4)

@@ -38,6 +38,7 @@ COMMANDS = {
     "plan": "size s.yaml --plan-rollout --set 'changes=[{at_s: 20, rollout: {}}]'",
     "compare": "compare s.yaml --vary engine.kind=vllm,sglang --resamples 8",
     "sweep": "sweep s.yaml --vary fleet.replicas=1..3 --vary seed=0,1 --workers 1",
+    "accept": "accept s.yaml --set accept.cold_timeout_s=60",
     "curve": "curve trace.jsonl --model Qwen/Qwen3-8B",
     "inspect": "trace inspect trace.jsonl",
     "calibrate": f"calibrate {FIT} --engine vllm --model config.json --gpu cpu --kv-tokens 20480"

@@ -1,5 +1,6 @@
 """The decision of an acceptance test, and its three levels: opportunity, hits and benefit."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from kvsim.reports.acceptance_record import record_sections
@@ -122,7 +123,8 @@ def _levels(summary: AcceptSummary, percent: int) -> list[Section]:
         if (on := pair.on)
     ]
     ideal = "What one pooled cache that forgets nothing could reuse."
-    if len(strata) < sum(len(load.strata) for load in summary.loads.values()):
+    kinds = Counter((name, e.by) for name, load in summary.loads.items() for e in load.strata)
+    if max(kinds.values()) > _MOST_STRATA:
         ideal += f" Only the {_MOST_STRATA} largest strata of a kind are shown; --json has all."
     header = ("Load and stratum", "n")
     return [
@@ -176,7 +178,15 @@ def _benefit(
             f"{tail} off",
             "p50 gain",
         )
-        tables.append(Table(titles, rows, " ".join(["Of completed requests.", *marks])))
+        tables.append(
+            Table(
+                titles,
+                rows,
+                " ".join(
+                    ["Of completed requests; in a gain, failures rank as the slowest.", *marks]
+                ),
+            )
+        )
     rows = [
         (
             label,

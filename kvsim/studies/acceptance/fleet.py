@@ -49,4 +49,9 @@ def _gpus(result: Result, runs: Runs) -> int | None:
 
 
 def _busy_hours(result: Result) -> float:
-    return sum(pod.replica.busy_ps * pod.deployment.gpus for pod in result.pods) / PS_PER_S / 3600
+    gpu_ps = sum(
+        rank.busy_ps * pod.deployment.gpus // pod.deployment.ranks
+        for pod in result.pods
+        for rank in pod.replica.ranks()
+    )
+    return gpu_ps / PS_PER_S / 3600

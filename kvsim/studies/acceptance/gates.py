@@ -81,7 +81,7 @@ def _compared(
         return True, f"{name} is {new:,.0f} ms, and without caching falls on a failed request"
     if overloaded:
         return within(new, old), f"{name} is {new:,.0f} ms, and without caching it is OVERLOADED"
-    change = f" ({new / old - 1:+.1%})" if old else ""
+    change = f", {new / old - 1:+.1%}" if old else ""
     return within(new, old), f"{name} is {new:,.0f} ms against {old:,.0f} ms{change}"
 
 

@@ -117,7 +117,7 @@ def _fit(
         best = min(free, key=lambda n: abs(times_s[n] - sent_s)) if run.failed else free[0]
         taken[best] = None
         error_s += abs(times_s[best] - sent_s)
-    return error_s, list(taken)
+    return round(error_s, 3), list(taken)  # so that a tie goes to the earliest
 
 
 def _check_hits(arm: Arm, load: Load, side: str, path: Path) -> None:

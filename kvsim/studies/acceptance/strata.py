@@ -2,8 +2,8 @@
 
 from kvsim.scenario.units import PS_PER_S
 from kvsim.sim.attempt import Attempt
-from kvsim.sim.results.percentiles import describe
-from kvsim.sim.results.tally import hit_tokens
+from kvsim.sim.results.percentiles import describe, percentile
+from kvsim.sim.results.tally import Tally, hit_tokens
 from kvsim.studies.acceptance.arms import Arm, Arms
 from kvsim.studies.acceptance.loads import Load
 from kvsim.studies.acceptance.types import Outcome, Pair, Recovered, Stratum
@@ -60,19 +60,21 @@ def recovered(load: Load, arm: Arm) -> Recovered:
 
 
 def _pair(load: Load, arms: Arms, members: list[int], by: str) -> Pair:
-    on, off = (_outcome(load, arm, members, by) if arm else None for arm in arms)
-    return Pair(on, off, _gain(on, off, "ttft_ms"), _gain(on, off, "e2e_ms"))
+    sides = [(arm, arm.tally(members)) if arm else None for arm in arms]
+    on, off = (_outcome(load, *side, members, by) if side else None for side in sides)
+    steady = [tally for arm, tally in filter(None, sides) if arm.timed and not arm.overloaded]
+    if len(steady) < len(sides):
+        return Pair(on, off, None, None)
+    return Pair(on, off, _gain(steady, "ttft_ms"), _gain(steady, "e2e_ms"))
 
 
-def _gain(on: Outcome | None, off: Outcome | None, metric: str) -> float | None:
-    if not (on and off and on.ttft_ms) or on.overloaded or off.overloaded:
-        return None
-    new, old = getattr(on, metric).p50, getattr(off, metric).p50
+def _gain(tallies: list[Tally], metric: str) -> float | None:
+    """Failures rank as the slowest, or an arm would gain by dropping its slow requests."""
+    new, old = (percentile(getattr(each, metric), 50, each.failed()) for each in tallies)
     return 1 - new / old if new and old else None
 
 
-def _outcome(load: Load, arm: Arm, members: list[int], by: str) -> Outcome:
-    tally = arm.tally(members)
+def _outcome(load: Load, arm: Arm, tally: Tally, members: list[int], by: str) -> Outcome:
     span_s = (tally.end_ps - load.from_ps) / PS_PER_S
     # A fleet is paid for whole, so its cost has no share by task or tenant.
     cost = arm.fleet_cost if by == "all" else None

@@ -102,8 +102,8 @@ def test_what_is_not_modelled_is_named():
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("vllm serve m -dp 2", "fleet.replicas"),
-        ("sglang serve m --tp 8 --dp-size=8", "fleet.replicas"),
+        ("vllm serve m -dp 2 --data-parallel-rank 1", "fleet.replicas"),
+        ("vllm serve m -dp 4 -dpl 2", "fleet.replicas"),
         ("sglang serve m --enable-dp-attention", "fleet.replicas"),
         ("vllm serve m -dcp 2", "engine.kv_tokens"),
         ("vllm serve --config a.yaml", "Put them on the line"),

@@ -60,7 +60,10 @@ def describe_server(runs: Sequence[Run], replicas: int | None, **options: Any) -
         check_model(run.server.model, shape, run.where)
     if options["command"]:
         check_model(parse_command(options["command"]).model, shape, "--command")
-    return Measured(engine, shape, replicas or reported.flags.get("dp_size", 1))
+    # A profile is of one rank.
+    ranks = dict.fromkeys({"data_parallel_size", "dp_size"} & set(engine.flags.__struct_fields__))
+    one_rank = replace(engine, flags=replace(engine.flags, **ranks))
+    return Measured(one_rank, shape, replicas or reported.flags.get("dp_size", engine.flags.dp))
 
 
 def replay_settings(

@@ -1,5 +1,6 @@
 """A scenario's engine section becomes the settings and timing of one replica."""
 
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ from kvsim.scenario.types import Sglang, Vllm
 
 NAMES = {"vllm": "vLLM", "sglang": "SGLang"}
 _USUAL_GPU = "H100"
+_SPECULATIVE = re.compile(r"speculative|--spec-")
 _DIFFERENCES = {
     ("vllm", (0, 10)): (
         "vLLM 0.10's defaults apply, with 0.36's rules. Not modelled: it evicts cached blocks while"
@@ -43,6 +45,8 @@ class Deployment(NamedTuple):
     gpus: int
     notes: list[str]
     gpu: str = ""
+    ranks: int = 1  # data-parallel; `settings` are of one, and `gpus` of all
+    speculates: bool = False  # which is not modelled
 
 
 def resolve(engine: Vllm | Sglang) -> Deployment:
@@ -53,12 +57,19 @@ def resolve(engine: Vllm | Sglang) -> Deployment:
     runs = "with the scenario's step cost"
     if timing.basis != "given":
         runs = f"serving {_short(engine.model or '')} on {engine.flags.tp} x {engine.gpu}"
+    ranks = engine.flags.dp
+    if ranks > 1:
+        _check_ranks(engine)
+        runs += f", in each of {ranks} data-parallel ranks"
     if engine.step_scale != 1:
         runs += f", steps x {engine.step_scale:g}"
     description = "{} {}.{} {}".format(NAMES[engine.kind], *version_of(engine), runs)
     timing = timing._replace(scale=engine.step_scale)
-    gpus, gpu = engine.flags.tp, engine.gpu or ""
-    return Deployment(engine.kind, description, settings, timing, gpus, notes, gpu)
+    gpus, gpu = engine.flags.tp * ranks, engine.gpu or ""
+    speculates = any(_SPECULATIVE.search(flag) for flag in engine.unmodelled)
+    return Deployment(
+        engine.kind, description, settings, timing, gpus, notes, gpu, ranks, speculates
+    )
 
 
 def settings_of(
@@ -99,6 +110,19 @@ def stated_kv_tokens(engine: Vllm | Sglang) -> int | None:
         blocks = engine.flags.num_gpu_blocks_override
         return usable_tokens(engine, blocks * block_size_of(engine)) if blocks else None
     return engine.kv_tokens
+
+
+def _check_ranks(engine: Vllm | Sglang) -> None:
+    shape = local_model(engine.model or "")
+    if isinstance(engine, Vllm) and (
+        engine.flags.enable_expert_parallel or (shape and shape.experts)
+    ):
+        cause = (
+            "is data-parallel attention for this model: vLLM splits the experts over its ranks and"
+            " steps them together, which is not modelled. Describe one rank, with engine.kv_tokens"
+            " from its log and a profile measured on it, and give their number as fleet.replicas"
+        )
+        raise InputError(cause, key="engine.flags.data_parallel_size")
 
 
 def _version_notes(engine: Vllm | Sglang) -> list[str]:

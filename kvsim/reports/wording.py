@@ -108,13 +108,27 @@ def _facts(summary: Summary) -> list[tuple[str, str]]:
         "Requests": requests,
         "Failed tries": _waste(summary),
         "Hit rate": hits + _SHARING.get(summary.sharing, ""),
-        "Output": f"{summary.output_tokens_per_s:,.0f} tokens/s",
+        "Output": f"{summary.output_tokens_per_s:,.0f} tokens/s"
+        + _without(summary, "output_tokens_per_s"),
         "GPUs": gpus,
         "Cost": cost_text(summary.cost) if summary.cost else "",
         "Preemptions": f"{summary.preemptions:,}" if summary.preemptions else "",
         "Step times": trust(summary.step_times),
+        "Evidence": evidence_text(summary),
     }
     return [(name, text) for name, text in facts.items() if text]
+
+
+def evidence_text(summary: Summary) -> str:
+    features: dict[str, list[str]] = {}
+    for each in summary.evidence:
+        features.setdefault(each.label, []).append(each.feature)
+    return " ".join(f"{label.capitalize()}: {'; '.join(n)}." for label, n in features.items())
+
+
+def _without(summary: Summary, field: str) -> str:
+    features = [each.feature for each in summary.not_modelled if field in each.affects]
+    return f"; NOT MODELLED: {' and '.join(features)}" if features else ""
 
 
 def cost_text(cost: Spending) -> str:
@@ -160,7 +174,11 @@ def errors(error: Errors) -> str:
 
 
 def latency_table(summary: Summary) -> Table:
-    latencies = {label: getattr(summary, name) for name, label in _LATENCIES.items()}
+    affected = {name for each in summary.not_modelled for name in each.affects}
+    latencies = {
+        label + " †" * (name in affected): getattr(summary, name)
+        for name, label in _LATENCIES.items()
+    }
     if summary.setup.loop == "closed" or any(c.name.startswith("session") for c in summary.slo):
         latencies["Whole session"] = summary.session_ms
     rows = [
@@ -168,7 +186,9 @@ def latency_table(summary: Summary) -> Table:
         for label, latency in latencies.items()
         if latency is not None
     ]
-    return Table(("Latency, ms", *FIGURES, "count"), rows, _thin_footnote(rows))
+    features = " and ".join(each.feature for each in summary.not_modelled)
+    footnotes = _thin_footnote(rows), f"† NOT MODELLED: {features}" * bool(features)
+    return Table(("Latency, ms", *FIGURES, "count"), rows, "; ".join(filter(None, footnotes)))
 
 
 def miss_table(summary: Summary) -> Table:

@@ -37,7 +37,7 @@ ALIASES = {
     },
 }
 
-_RANKS = "runs several schedulers. Remove it, and give their number as fleet.replicas"
+_RANKS = "spreads ranks over servers. Describe one server, and give their number as fleet.replicas"
 _SHARED_EXPERTS = (
     "gives each GPU its own scheduler and KV. Describe one such rank, with engine.kv_tokens from"
     " its log and a profile measured on it, and give their number as fleet.replicas"
@@ -48,7 +48,9 @@ _SPLIT_CONTEXT = (
 )
 # Without these the answer would be plainly wrong. A size of 1 means that the feature is off.
 REFUSED = {
-    "data_parallel_size": _RANKS,
+    "data_parallel_rank": _RANKS,
+    "data_parallel_external_lb": _RANKS,
+    "data_parallel_hybrid_lb": _RANKS,
     "data_parallel_size_local": _RANKS,
     "enable_dp_attention": _SHARED_EXPERTS,
     "attention_data_parallel_size": _SHARED_EXPERTS,

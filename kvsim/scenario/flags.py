@@ -15,6 +15,7 @@ class _Flags(Section, frozen=True):
 
     tensor_parallel_size: Gpus | None = None
     pipeline_parallel_size: Gpus | None = None
+    data_parallel_size: Gpus | None = None
     dtype: Literal["auto", "half", "float16", "bfloat16"] = "auto"
     quantization: str | None = None
     kv_cache_dtype: Literal[
@@ -28,6 +29,10 @@ class _Flags(Section, frozen=True):
     @property
     def pp(self) -> int:
         return self.pipeline_parallel_size or 1
+
+    @property
+    def dp(self) -> int:
+        return self.data_parallel_size or 1
 
 
 class VllmFlags(_Flags, frozen=True):
@@ -63,6 +68,7 @@ class VllmFlags(_Flags, frozen=True):
 class SglangFlags(_Flags, frozen=True):
     tp_size: Gpus | None = None
     pp_size: Gpus | None = None
+    dp_size: Gpus | None = None
     page_size: Tokens = 1
     max_running_requests: Count | None = None
     chunked_prefill_size: Annotated[int, Meta(ge=-1, le=10**12)] | None = None
@@ -94,6 +100,10 @@ class SglangFlags(_Flags, frozen=True):
         return self.pp_size or self.pipeline_parallel_size or 1
 
     @property
+    def dp(self) -> int:
+        return self.dp_size or self.data_parallel_size or 1
+
+    @property
     def ep(self) -> int:
         return self.ep_size
 
@@ -102,4 +112,8 @@ class SglangFlags(_Flags, frozen=True):
         return self.disable_cuda_graph
 
 
-SGLANG_SYNONYMS = {"tp_size": "tensor_parallel_size", "pp_size": "pipeline_parallel_size"}
+SGLANG_SYNONYMS = {
+    "tp_size": "tensor_parallel_size",
+    "pp_size": "pipeline_parallel_size",
+    "dp_size": "data_parallel_size",
+}

@@ -99,6 +99,7 @@ class Load(Section, frozen=True):
     tenants: Count | None = None
     groups: Count | None = None
     users: Count | None = None
+    adapters: Count | None = None
     salt: Literal["none", "tenant", "group", "user"] | None = None
     # The prompt, or the sizes of a preset's
     prompt: Annotated[tuple[PromptSegment, ...], Meta(min_length=1, max_length=1000)] | None = None

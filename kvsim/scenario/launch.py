@@ -55,7 +55,7 @@ def parse_command(line: str) -> Launch:
     for name, values in _options(kind, arguments):
         switch, on = _switch(kind, name)
         if name in flag_lists.REFUSED:
-            if values[:1] != ["1"]:
+            if values[:1] != ["1"] or not name.endswith(("_size", "_local")):
                 raise _error(f"{_spelled(name)} {flag_lists.REFUSED[name]}")
             values = values[1:]
         elif switch:

@@ -1,5 +1,6 @@
 """A file, a dictionary or a Scenario, with overrides, becomes a checked Scenario."""
 
+import re
 import shlex
 from collections.abc import Iterable, Mapping
 from os import PathLike
@@ -26,6 +27,7 @@ _NAMES = (
     ("fleet", "router"),
 )
 _NOT_MODELLED = (("cache", "tiers"),)
+_NAMED_FLAGS = re.compile(r"(num_)?speculative_\w+|enable_lora|max_(cpu_)?lora\w+")
 
 
 def load_scenario(source: Source, overrides: Overrides = ()) -> Scenario:
@@ -143,6 +145,7 @@ def _tidy(document: Document, options: bool = False) -> None:
         except InputError as error:
             raise document.locate(error) from None
     engine.setdefault("kind", "vllm")
+    _name_unmodelled(engine)
     for index, rollout in _rollouts(data).items():
         try:
             _tidy_rollout(rollout)
@@ -161,6 +164,15 @@ def _tidy_rollout(rollout: dict[str, Any]) -> None:
         part.data = {"engine": engine}
         _expand_command(part, options=False)
         engine.setdefault("keep_flags", False)  # a launch line has them all
+    _name_unmodelled(engine)
+
+
+def _name_unmodelled(engine: dict[str, Any]) -> None:
+    """These flags are named in the results, as they would be from a launch line."""
+    flags = _section(engine, "flags")
+    for name in [name for name in flags if _NAMED_FLAGS.fullmatch(str(name))]:
+        if flags.pop(name) and isinstance(engine.setdefault("unmodelled", []), list):
+            engine["unmodelled"].append(f"--{name.replace('_', '-')}")
 
 
 def _expand_command(document: Document, options: bool) -> None:

@@ -31,6 +31,7 @@ class Intake:
         self.requests: list[Request] = []
         self.notes: list[str] = []
         self.salts = Names()
+        self.adapters = Names()
         self.sessions = Names()
         self.tenants = Names()
         self.tasks = Names()

@@ -41,6 +41,15 @@ def set_salts(trace: Trace, scope: str, pool_models: bool = False) -> None:
         model = 0 if pool_models else each.model - first_model
         group = each.group if scope == "group" else 0
         each.salt = salts.of(scope, each.tenant, group, each.user, each.session, model)
+    separate_adapters(trace)
+
+
+def separate_adapters(trace: Trace) -> None:
+    """Give each LoRA adapter salts of its own, so that a salt alone says who may share."""
+    if any(request.adapter for request in trace.requests):
+        salts = {(0, 0): 0}
+        for request in trace.requests:
+            request.salt = salts.setdefault((request.salt, request.adapter), len(salts))
 
 
 def with_salts(trace: Trace, scope: str, pool_models: bool = False) -> Trace:

@@ -22,6 +22,7 @@ class Request:
         self.max_tokens = 0  # the client's limit; 0 for none
         self.priority = 0
         self.salt = 0  # numbered from 1; 0 for none
+        self.adapter = 0  # of LoRA, numbered from 1; `salt` keeps adapters apart too
         self.session = -1  # numbered from 0
         self.session_id = -1  # as the trace gives it, if that is a whole number
         self.continued = False  # its session has a later request
@@ -55,7 +56,7 @@ class Request:
         new.reasoning_tokens, new.last_mark = self.reasoning_tokens, self.last_mark
         new.breakpoints, new.cache_key = self.breakpoints, self.cache_key
         new.replica, new.think_ps, new.group = self.replica, self.think_ps, self.group
-        new.reported_cached_tokens = self.reported_cached_tokens
+        new.reported_cached_tokens, new.adapter = self.reported_cached_tokens, self.adapter
         new.marks_only, new.billed_uncached = self.marks_only, self.billed_uncached
         new.billed_read, new.billed_written = self.billed_read, self.billed_written
         new.billed_long, new.billed_output = self.billed_long, self.billed_output

@@ -11,7 +11,7 @@ from kvsim.traces.generators.mix import generate_trace
 from kvsim.traces.growth import scale_clock, scale_rate
 from kvsim.traces.intake import Intake
 from kvsim.traces.parts import separate_models, take_part
-from kvsim.traces.salts import set_salts
+from kvsim.traces.salts import separate_adapters, set_salts
 from kvsim.traces.trace import Trace
 
 _FOR_ANY_TRAFFIC = (
@@ -43,6 +43,8 @@ def load_trace(workload: Workload, seed: int, on_rows: Callable[[int], None]) ->
         trace.notes += [f"Salts are by workload.salt ({workload.salt}), not the trace's own."] * (
             generate is None
         )
+    else:
+        separate_adapters(trace)
     return trace
 
 

@@ -10,6 +10,7 @@ in the order of their calls, and then the pass that chooses the next step.
 
 from __future__ import annotations
 
+from heapq import heappop
 from typing import Final, NamedTuple
 
 from kvsim.models.cost import StepCost, StepRange
@@ -43,6 +44,7 @@ class Replica(Ranked):
         self.caches = [cache]  # one for each group of layers
         self.log = cache.log
         self.retention: Retention | None = None
+        self.alarms: list[int] = []  # a heap of times from which a connector needs a pass
         self.poll_ps = 0  # how often a router or autoscaler reads the gauges; 0 for never
         self.cost = cost
         self.front_end: FrontEnd | None = None
@@ -95,6 +97,7 @@ class Replica(Ranked):
                 self._arriving.discard(sequence)
             else:
                 self._cancelled.append(sequence)
+                self.rouse(now_ps)
 
     def cancel_all(self, now_ps: int, outcome: int) -> None:
         for attempt in list(self._live):
@@ -106,7 +109,17 @@ class Replica(Ranked):
         for cache in self.caches:
             cache.flush()
         self.log.date(now_ps)
+        self.rouse(now_ps)
+
+    def release(self, attempt: Attempt, now_ps: int) -> None:
+        """Let go of the KV that a connector kept at the attempt's finish, if it did."""
+
+    def rouse(self, now_ps: int) -> None:
+        """Something was changed from outside, at the time to which it has been advanced."""
         self.unsettle()
+        if self._idle and len(self._live) + len(self._cancelled) > len(self._arriving.items):
+            self._idle = False
+            self.clock_ps = now_ps
 
     def retime(self, now_ps: int, cost: StepCost) -> None:
         """Steps that are launched from now on take another time."""
@@ -128,7 +141,15 @@ class Replica(Ranked):
         """No first token or finish comes before this time, unless the replica is given work."""
         arriving = self._arriving.items
         wake_ps = self._engine_wake_ps()
+        if self.alarms:
+            awaited = self._awaited
+            free_ps = self.clock_ps if awaited is None else awaited.end_ps
+            wake_ps = min(wake_ps, max(self.alarms[0], free_ps) + 1)
         return min(wake_ps, arriving[0].rank + 1) if arriving else wake_ps
+
+    def ranks(self) -> list[Replica]:
+        """The schedulers behind its address."""
+        return [self]
 
     def in_flight(self) -> int:
         """The attempts that it holds, as far as it has been advanced."""
@@ -188,7 +209,15 @@ class Replica(Ranked):
     def rest(self) -> None:
         """A pass found nothing to do."""
 
+    def is_blocked(self) -> bool:
+        """After a pass that launched nothing: whether those that wait depend on a connector."""
+        return False
+
     # What each engine calls.
+
+    def next_step_ps(self) -> int:
+        """When a step that this pass launches will start."""
+        return max(self._gpu_free_ps, self.clock_ps)
 
     def step_ps(self, prefill_tokens: int, decoders: int, context_tokens: int, pairs: int) -> int:
         duration_ps = self.cost.step_ps(prefill_tokens, decoders, context_tokens, pairs)
@@ -279,7 +308,11 @@ class Replica(Ranked):
         self.enqueue(sequence)
 
     def _run(self, until_ps: int) -> None:
-        while not self._idle:
+        alarms = self.alarms
+        while not self._idle or (alarms and alarms[0] < until_ps):
+            if self._idle:
+                self._idle = False
+                self.clock_ps = max(self.clock_ps, alarms[0])
             awaited = self._awaited
             if awaited is not None:
                 if awaited.end_ps > until_ps:
@@ -292,7 +325,8 @@ class Replica(Ranked):
                 self._abort_cancelled()
             if self._may_leap(self.pending):
                 retention = self.retention
-                self._take_leap(until_ps if retention is None else retention.quiet_until(until_ps))
+                quiet_ps = until_ps if retention is None else retention.quiet_until(until_ps)
+                self._take_leap(min(quiet_ps, alarms[0]) if alarms else quiet_ps)
                 if self.clock_ps >= until_ps:
                     break
             self._expire(self.clock_ps)
@@ -308,15 +342,19 @@ class Replica(Ranked):
         step = self._steps[1] if previous is self._steps[0] else self._steps[0]
         step.clear()
         self._unseen = 0
+        while self.alarms and self.alarms[0] <= self.clock_ps:
+            heappop(self.alarms)
         duration_ps = self.schedule(step)
         self.log.date(self.clock_ps)
         launched = None
         if duration_ps:
-            self._gpu_free_ps = step.end_ps = max(self._gpu_free_ps, self.clock_ps) + duration_ps
+            self._gpu_free_ps = step.end_ps = self.next_step_ps() + duration_ps
             launched = step
         elif previous is None and len(self._live) == len(self._arriving.items):
             self._idle = True
             self.rest()
+        elif previous is None and self.is_blocked():
+            self._idle = True
         if self.overlap:
             self._awaited, self.pending = previous, launched
         else:

@@ -13,6 +13,7 @@ from kvsim.scenario.units import NEVER, PS_PER_S, from_s
 from kvsim.sim.attempt import PENDING, Attempt
 from kvsim.sim.engines import make_replica
 from kvsim.sim.engines.agenda import Agenda
+from kvsim.sim.engines.ranks import Ranks
 from kvsim.sim.engines.replica import Replica
 from kvsim.sim.fleet import checks
 from kvsim.sim.fleet.autoscaler import Autoscaler
@@ -167,7 +168,8 @@ class Fleet:
         self.gaps = Gaps()
         for pod in self.pods.all:
             pod.replica.advance(until_ps)
-            pod.replica.gaps = self.gaps
+            for rank in pod.replica.ranks():
+                rank.gaps = self.gaps
 
     def _repeat(self, change: Change, index: int) -> Process:
         yield self._env.timeout(from_s(change.at_s))
@@ -234,6 +236,14 @@ class Fleet:
         return found
 
     def _make_replica(self, number: int, deployment: Deployment) -> Replica:
+        ranks = [self._make_rank(number, deployment) for _ in range(deployment.ranks)]
+        replica = Ranks(ranks, deployment.kind == "vllm") if len(ranks) > 1 else ranks[0]
+        self._clients.replicas.append(replica)
+        if self._clients.waits_for_answers:
+            self._agenda.follow(replica)
+        return replica
+
+    def _make_rank(self, number: int, deployment: Deployment) -> Replica:
         scenario, clients = self._scenario, self._clients
         replica = make_replica(
             number,
@@ -245,9 +255,6 @@ class Fleet:
             self._leaps,
             scenario.cache,
         )
-        clients.replicas.append(replica)
-        if clients.waits_for_answers:
-            self._agenda.follow(replica)
         if clients.forced_hits and deployment.settings.caching:
             replica.caches[0].preload(clients.trunk, max(clients.forced_hits))
         return replica

@@ -202,7 +202,8 @@ class Pods:
 
     def _close(self, pod: Pod) -> None:
         pod.replica.advance(self.now_ps)
-        pod.replica.log.close(self.now_ps)
+        for rank in pod.replica.ranks():
+            rank.log.close(self.now_ps)
 
     def _remove(self, pod: Pod, revision: Revision) -> None:
         pod.removed_ps = min(pod.removed_ps, self.now_ps)

@@ -8,9 +8,10 @@ from kvsim.scenario.errors import InputError
 from kvsim.scenario.types import Scenario
 from kvsim.scenario.units import PS_PER_S, from_s
 from kvsim.sim.attempt import COMPLETED, REJECTED, Attempt
+from kvsim.sim.engines.replica import Replica
 from kvsim.sim.fleet.fleet import Fleet
 from kvsim.sim.fleet.pods import Pod
-from kvsim.sim.results import notes
+from kvsim.sim.results import evidence, notes
 from kvsim.sim.results.backlog import KEEPS_UP, Backlog
 from kvsim.sim.results.decline import HitCurve, cache_alert
 from kvsim.sim.results.effort import Effort, Session, session_times_ms, sessions_of
@@ -34,7 +35,7 @@ def summarise(
     # What needs memory only for a while comes first, so that the rest can reuse it.
     each = [pod.deployment.settings for pod in pods]
     misses = Misses([one.block_size for one in each], [one.caching for one in each], from_ps)
-    miss_tokens = misses.count(attempts, trace, [pod.replica.log for pod in pods])
+    miss_tokens = misses.count(attempts, trace, [rank.log for rank in _ranks(pods)])
     front_end_ms, queue_ms, prefill_ms = (
         describe(ttft_part_ms(counted, part)) for part in (FRONT_END, QUEUE, PREFILL)
     )
@@ -95,6 +96,8 @@ def summarise(
         cache_alert=cache_alert(counted, curve, misses.by_minute),
         slo=checks,
         slo_met=all(check.met for check in checks) if checks else None,
+        evidence=evidence.backing(scenario, trace, pods),
+        not_modelled=evidence.not_modelled(pods, attempts),
         notes=[],
     )
     summary.notes.extend(
@@ -106,6 +109,7 @@ def summarise(
             *notes.slo_notes(scenario, trace, summary),
             *notes.retention_notes(scenario, trace, deployment.settings.caching),
             *notes.change_notes(scenario, attempts, from_ps),
+            *[f"Not modelled: {each.feature}. {each.text}" for each in summary.not_modelled],
             *fleet.notes,
             *deployment.notes,
             *trace.notes,
@@ -141,9 +145,13 @@ def counted_sessions(scenario: Scenario, sessions: list[Session], from_ps: int) 
     return counted
 
 
+def _ranks(pods: list[Pod]) -> list[Replica]:
+    return [rank for pod in pods for rank in pod.replica.ranks()]
+
+
 def _step_times(deployment: Deployment, pods: list[Pod]) -> StepTimes:
-    busy_ps = sum(pod.replica.busy_ps for pod in pods)
+    busy_ps = sum(rank.busy_ps for rank in _ranks(pods))
     extrapolated = None
     if deployment.timing.range is not None and busy_ps:
-        extrapolated = sum(pod.replica.extrapolated_ps for pod in pods) / busy_ps
+        extrapolated = sum(rank.extrapolated_ps for rank in _ranks(pods)) / busy_ps
     return StepTimes(deployment.timing.basis, deployment.timing.error, extrapolated)

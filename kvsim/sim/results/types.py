@@ -97,6 +97,22 @@ class Spending(Struct, frozen=True):
     as_of: str | None
 
 
+Label = Literal[
+    "recorded from the engine", "validated on measurements", "modelled from documentation"
+]
+
+
+class Backing(Struct, frozen=True):
+    feature: str
+    label: Label
+
+
+class NotModelled(Struct, frozen=True):
+    feature: str
+    affects: list[str]  # fields of the summary
+    text: str
+
+
 class Summary(Struct, frozen=True):
     format: int
     setup: Setup
@@ -136,4 +152,6 @@ class Summary(Struct, frozen=True):
     cache_alert: CacheAlert | None
     slo: list[SloCheck]
     slo_met: bool | None
+    evidence: list[Backing]
+    not_modelled: list[NotModelled]
     notes: list[str]

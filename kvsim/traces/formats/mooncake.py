@@ -106,6 +106,8 @@ class Reader:
         request.priority = row.priority or 0
         if row.cache_salt is not None:
             request.salt = intake.salts.number(row.cache_salt)
+        if row.adapter is not None:
+            request.adapter = intake.adapters.number(row.adapter)
         if row.tenant is not None:
             request.tenant = intake.tenants.number(row.tenant)
         if row.task is not None:

@@ -19,6 +19,7 @@ class Row(Struct, forbid_unknown_fields=True, gc=False):
     max_tokens: Tokens | None = None
     priority: int | None = None
     cache_salt: Name = None
+    adapter: Name = None
     session_id: Name = None
     tenant: Name = None
     task: Name = None
@@ -41,6 +42,8 @@ def mooncake_rows() -> JsonRows:
         "output_tokens": "output_length",
         "created_time": "timestamp",
         "delay_ms": "delay",
+        "lora": "adapter",
+        "lora_name": "adapter",
     }
     return JsonRows(Row, aliases)
 

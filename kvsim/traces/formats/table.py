@@ -155,6 +155,7 @@ class Reader:
             ("tenant", intake.tenants),
             ("task", intake.tasks),
             ("model", intake.models),
+            ("adapter", intake.adapters),
             ("replica", self._replicas),
         ):
             if cells := batch.cells.get(field):

@@ -57,10 +57,11 @@ class Traffic:
 
 
 class Session:
-    def __init__(self, load: Load, holders: list[int], salt: int) -> None:
+    def __init__(self, load: Load, holders: list[int], salt: int, adapter: int) -> None:
         self.load = load
         self.holders = holders  # its numbers in the scopes from `all` to `user`
         self.salt = salt
+        self.adapter = adapter
         self.number = -1  # until it sends
         self.turns = 0
         self.think_ps = -1
@@ -141,6 +142,7 @@ class Load:
         self._context_tokens = plan.context_tokens
         self._answer_speed: float = plan.answer_tokens_per_s or 0.0
         self._senders = random("senders")
+        self._adapters = random("adapters")
         self._ending = random("turns").random
         self._think = LogNormal(float(plan.think_s), plan.think_cv, random("think"))
         self._content = Lengths(plan.output_tokens, plan.length_cv, plan, random("answers"))
@@ -168,7 +170,8 @@ class Load:
         if plan.salt != "none":
             salt = traffic.salts.of(plan.salt, holders[1], holders[2], holders[3], traffic.begun, 0)
         traffic.begun += 1
-        return Session(self, holders, salt)
+        adapter = self._adapters.randrange(plan.adapters) + 1 if plan.adapters else 0
+        return Session(self, holders, salt, adapter)
 
     def turn(self, session: Session, now_ps: int) -> float:
         """Take a session's next turn. Returns the seconds to the one after, or -1 at its end."""
@@ -241,7 +244,7 @@ class Load:
             request.think_ps = session.think_ps
         request.session, request.salt, request.task = session.number, session.salt, self._task
         request.tenant, request.user = session.holders[1], session.holders[_USER]
-        request.group = session.holders[2]
+        request.group, request.adapter = session.holders[2], session.adapter
         request.reasoning_tokens, request.last_mark = reasoning, node.mark
         traffic.requests.append(request)
         return node

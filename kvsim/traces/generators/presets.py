@@ -12,7 +12,7 @@ _DEFAULT_RATE = 5
 _RATE_KEYS = ("requests_per_s", "stages", "share")
 
 _COMMON: dict[str, Any] = {
-    **dict.fromkeys(("daily", "answer_tokens_per_s", "groups", "users")),
+    **dict.fromkeys(("daily", "answer_tokens_per_s", "groups", "users", "adapters")),
     "arrivals": "poisson",
     "burst_cv": 3,
     "turns": 1,
@@ -55,6 +55,7 @@ _SIZES: dict[str, dict[str, Any]] = {
     "shared-prefix": {"system_prompts": 32, "system_tokens": 4000, "user_tokens": 200},
 }
 PRESETS = tuple(_SIZES)
+SIZE_KEYS = frozenset(key for sizes in _SIZES.values() for key in sizes)
 _SUMMARY_SHARE = 64  # of the context
 
 
@@ -81,6 +82,7 @@ class Plan(NamedTuple):
     tenants: int
     groups: int | None
     users: int | None
+    adapters: int | None
     salt: str
     prompt: tuple[PromptSegment, ...]
 

@@ -33,6 +33,7 @@ _TITLES = {
     "tenant": "tenant tenantid teamid team customerid customer orgid organizationid",
     "task": "task tasktype usecase application app logtype",
     "model": "model modelname modelid",
+    "adapter": "adapter adaptername adapterid lora loraname loraid loraadapter",
     "replica": "replica replicaid pod podname",
     "status": "status statuscode httpstatus responsecode success",
     "error": "error errormessage errortype errorcode iserror failed",

@@ -1,5 +1,6 @@
 """An index that follows the engines' store and remove events."""
 
+from kvsim.scenario.errors import InputError
 from kvsim.scenario.units import NEVER
 from kvsim.sim.cache.log import EVICTED, EXPIRED, FLUSHED, STORED
 from kvsim.sim.engines.agenda import Agenda
@@ -57,6 +58,9 @@ class Feed:
 
     def subscribe(self, endpoint: Endpoint, now_ps: int) -> None:
         replica, missed = endpoint.replica, 0
+        if len(replica.ranks()) > 1:
+            cause = "follows the cache of each data-parallel rank; give the ranks as fleet.replicas"
+            raise InputError(cause, key="fleet.router")
         if self._started_ps < 0:
             self._started_ps = now_ps
         self._agenda.report(replica, self._inbox)

@@ -114,7 +114,20 @@ def demo(
     run(DEMO, overrides, by, impact, json, requests, plot, report)
 
 
-for command in (size, compare, sweep, curve, layout, scopes, accept, init, schema, calibrate, validate, memory):
+for command in (
+    size,
+    compare,
+    sweep,
+    curve,
+    layout,
+    scopes,
+    accept,
+    init,
+    schema,
+    calibrate,
+    validate,
+    memory,
+):
     app.command()(command)
 app.add_typer(trace.app, name="trace")
 

@@ -1,4 +1,4 @@
-"""The segments of a trace's prompts: who shares each, how often it changes, and where reuse ends."""
+"""The segments of a trace's prompts: who shares each, how it changes, and where reuse ends."""
 
 from collections import Counter
 from collections.abc import Iterator

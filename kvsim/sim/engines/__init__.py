@@ -5,10 +5,13 @@ from kvsim.models.timing import Timing
 from kvsim.scenario.caching import Caching
 from kvsim.scenario.streams import stream
 from kvsim.sim.cache.retention import Retention
+from kvsim.sim.engines.connector import Connector
 from kvsim.sim.engines.front_end import FrontEnd
 from kvsim.sim.engines.replica import Replica
 from kvsim.sim.engines.sglang import SglangReplica
+from kvsim.sim.engines.sglang_connected import ConnectedSglang
 from kvsim.sim.engines.vllm import VllmReplica
+from kvsim.sim.engines.vllm_connected import ConnectedVllm
 from kvsim.sim.results.gaps import Gaps
 
 
@@ -21,9 +24,15 @@ def make_replica(
     ignore_eos: bool,
     leaps: bool = True,
     caching: Caching | None = None,
+    connector: Connector | None = None,
 ) -> Replica:
     replica: Replica
-    if isinstance(settings, VllmSettings):
+    if connector is not None and isinstance(settings, VllmSettings):
+        replica = ConnectedVllm(number, settings, timing.step_cost(), gaps, leaps, connector)
+    elif connector is not None and isinstance(settings, SglangSettings):
+        cost = timing.step_cost()
+        replica = ConnectedSglang(number, settings, cost, gaps, leaps, ignore_eos, connector)
+    elif isinstance(settings, VllmSettings):
         replica = VllmReplica(number, settings, timing.step_cost(), gaps, leaps)
     else:
         replica = SglangReplica(number, settings, timing.step_cost(), gaps, leaps, ignore_eos)

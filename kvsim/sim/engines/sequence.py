@@ -13,6 +13,7 @@ ARRIVING: Final = 0
 WAITING: Final = 1
 RUNNING: Final = 2
 FINISHED: Final = 3
+PARKED: Final = 4  # it holds memory, and waits for a connector to fill it
 
 
 class Milestone(Ranked):
@@ -46,6 +47,7 @@ class Sequence(Ranked):
         self.hit = 0  # tokens found in the cache at its latest admission
         self.shared = 0  # leading tokens that the cache knows as this request's
         self.chunk = 0  # tokens granted in the step being built
+        self.ready_ps = 0  # when its load arrives
         # vLLM
         self.placeholders = 0  # sampled tokens that have not come back
         self.logged = 0  # leading tokens that the cache log knows of

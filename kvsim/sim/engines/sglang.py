@@ -10,7 +10,7 @@ from kvsim.models.cost import StepCost, attention_pairs
 from kvsim.models.settings import SglangSettings
 from kvsim.sim.attempt import ABORTED, REJECTED
 from kvsim.sim.cache.log import CacheLog
-from kvsim.sim.cache.radix import RadixCache
+from kvsim.sim.cache.radix import Node, RadixCache
 from kvsim.sim.engines.replica import Replica
 from kvsim.sim.engines.sequence import RUNNING, WAITING, Sequence, Step, place_of
 from kvsim.sim.engines.sglang_budget import (
@@ -52,6 +52,7 @@ class SglangReplica(Replica):
         self._batch: list[Sequence] = []  # the prefill batch being built
         self._fresh: list[Sequence] = []  # running, but not yet in a decode step
         self._chunk_ran = False
+        self._place = 0  # of the next candidate in the queue
 
     def most_output(self, prompt_tokens: int) -> int:
         context = self.settings.context_length
@@ -72,7 +73,7 @@ class SglangReplica(Replica):
             return self._launch_prefill(step)
         if self.running:
             return self._launch_decode(step)
-        if self.pending is None and self.queue.count:
+        if self.pending is None and self.queue.count and not self._expects_change():
             # Refused by an empty engine, for good: SGLang itself would try for ever.
             head = self.queue.sequences[0]
             self.abort(head)
@@ -124,6 +125,10 @@ class SglangReplica(Replica):
     def rest(self) -> None:
         self._ratio.reset()
 
+    def _expects_change(self) -> bool:
+        """Whether something other than a step may yet let a waiting request in."""
+        return False
+
     # Prefill.
 
     def _build_prefill_batch(self) -> None:
@@ -144,10 +149,11 @@ class SglangReplica(Replica):
             if limit <= 0:
                 return  # parked
             self._add_to_batch(chunked, min(limit, chunked.length() - chunked.kv))
+        self._place = 0
         while candidates > 0 and not budget.is_spent():
             if len(self._batch) + len(self.running) >= self.settings.max_running_requests:
                 self.full = True
-            if self.full or not self._admit(self.queue.sequences[0]):
+            if self.full or not self._admit(self.queue.sequences[self._place]):
                 return
             candidates -= 1
             if budget.is_out_of_memory():
@@ -162,13 +168,17 @@ class SglangReplica(Replica):
         return reserved
 
     def _admit(self, sequence: Sequence) -> bool:
+        node = self.cache.match(sequence.chain, sequence.length() - 1)
+        return self._admit_from(sequence, node, node.end)
+
+    def _admit_from(self, sequence: Sequence, node: Node, end: int) -> bool:
+        """Its hit goes as far as a node on the GPU, and from there to `end` by a load."""
         length = sequence.length()
-        node = self.cache.match(sequence.chain, length - 1)
         self.cache.lock(node)
         sequence.shared = node.end
         tokens = 0
         if self._fits(sequence, length - node.end):
-            tokens = self._first_chunk(length - node.end)
+            tokens = self._first_chunk(length - end)
         elif self._batch or self.running:
             self.full = True
         if tokens <= 0:
@@ -179,9 +189,12 @@ class SglangReplica(Replica):
         sequence.lock = node
         sequence.kv = sequence.hit = node.end
         sequence.inserted = 0
-        self.note_admission(sequence)
+        self._begin(sequence, end)
         self._add_to_batch(sequence, tokens)
         return True
+
+    def _begin(self, sequence: Sequence, end: int) -> None:
+        self.note_admission(sequence)
 
     def _fits(self, candidate: Sequence, tokens: int) -> bool:
         if not self._ignore_eos:

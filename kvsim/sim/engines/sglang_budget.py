@@ -77,6 +77,10 @@ class PrefillBudget:
             tokens += min(sequence.limit, MAX_RESERVED)
         self._later += tokens
 
+    def promise(self, tokens: int) -> None:
+        """Keep memory back for a request that is not in the batch."""
+        self._later += tokens
+
     def fits(self, candidate: Sequence, tokens: int) -> bool:
         left = min(candidate.limit - candidate.generated, MAX_RESERVED)
         return tokens + left + self._cache.block_size < self.room()

@@ -31,6 +31,12 @@ class WaitingQueue:
         self.sequences.append(sequence)
         self.count += 1
 
+    def prepend(self, sequence: Sequence) -> None:
+        self.sequences.appendleft(sequence)
+        self.count += 1
+        if self._window:
+            self._window += 1
+
     def remove(self, sequence: Sequence) -> None:
         index = self.sequences.index(sequence)
         del self.sequences[index]

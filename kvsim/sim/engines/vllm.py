@@ -48,7 +48,7 @@ class VllmReplica(Replica):
     def schedule(self, step: Step) -> int:
         decoders = self.decoders
         self._budget = self._chunk_cap = self.settings.max_num_batched_tokens
-        if self.settings.chunk_cap and self.running_count() + len(self.waiting.items) > 1:
+        if self.settings.chunk_cap and self.running_count() + self.waiting_count() > 1:
             self._chunk_cap = self.settings.chunk_cap
         if self.leaps:
             self._regroup()
@@ -140,14 +140,17 @@ class VllmReplica(Replica):
 
             self.waiting.discard(sequence)
             self._claim(sequence, hit)
-            sequence.state = RUNNING
-            sequence.order = self._admissions = self._admissions + 1
-            self.note_admission(sequence)
-            if self.leaps and settings.caching:
-                overtaken = self._overtaken
-                self._answers.add(sequence, self.running + overtaken if overtaken else self.running)
-            self.running.append(sequence)
+            self._start(sequence)
             self._grant(sequence, tokens)
+
+    def _start(self, sequence: Sequence) -> None:
+        sequence.state = RUNNING
+        sequence.order = self._admissions = self._admissions + 1
+        self.note_admission(sequence)
+        if self.leaps and self.settings.caching:
+            overtaken = self._overtaken
+            self._answers.add(sequence, self.running + overtaken if overtaken else self.running)
+        self.running.append(sequence)
 
     def _fits(self, sequence: Sequence, hit: int, tokens: int) -> bool:
         reserve = self.settings.watermark_blocks if self.running_count() else 0
@@ -206,9 +209,12 @@ class VllmReplica(Replica):
             self.waiting.put(victim, 0, -self._preemptions)
 
     def _release(self, sequence: Sequence) -> None:
-        size = self._block_size
         self.running.pop(place_of(self.running, sequence.order))
         self._answers.discard(sequence)
+        self._free(sequence)
+
+    def _free(self, sequence: Sequence) -> None:
+        size = self._block_size
         self._log_keys(sequence)
         hit, keyed, held = sequence.hit // size, sequence.shared // size, self._blocks(sequence.kv)
         self.pool.release(sequence.chain, hit, keyed, held, sequence.number)

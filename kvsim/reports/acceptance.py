@@ -33,6 +33,9 @@ def view(answer: Acceptance) -> View:
         ("Answer quality", _quality(summary)),
     ]
     facts += [(f"Recovery, {basis}", _recovery(each)) for basis, each in summary.recovered.items()]
+    if (bill := answer.bill) and bill.input_cost_high is not None:
+        span = f"from {money(bill.input_cost_low)} to {money(bill.input_cost_high)}"
+        facts.insert(1, ("Best effort", f"No hit is promised: its input may cost {span}."))
     lines = [_decision(summary)]
     if main := next(iter(answer.evidence.values()), None):
         lines += headline(main.summary)
@@ -151,6 +154,8 @@ def _benefit(
     header: tuple[str, ...], pairs: list[tuple[str, Stratum, Pair]], percent: int
 ) -> list[Table]:
     tables, tail = [], f"p{percent}"
+    titles: tuple[str, ...]
+    rows: list[tuple[str, ...]]
     timed = [each for each in pairs if (side := each[2].on or each[2].off) and side.ttft_ms]
     for metric in ("ttft", "e2e") if timed else ():
         rows = [

@@ -14,7 +14,7 @@ def figure(answer: Acceptance) -> Figure:
     drawing = Figure(figsize=(9, 3.6), layout="constrained")
     panel = drawing.subplots()
     wholes = {name: load.strata[0] for name, load in answer.summary.loads.items() if load.strata}
-    series = {
+    series: dict[tuple[str, str], list[float | None]] = {
         ("reusable", GREY): [each.token_opportunity for each in wholes.values()],
         ("simulated", BLUE): [_coverage(each.simulated) for each in wholes.values()],
         ("measured", RED): [_coverage(each.measured) for each in wholes.values()],

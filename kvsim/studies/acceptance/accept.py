@@ -139,5 +139,6 @@ def _summary(
             " ids only, so it may hit less than the simulation.",
             *notes,
         ]
-    quality = budget.quality or "not supplied"
-    return AcceptSummary(status, gates, quality, saving, records, back, notes)
+    return AcceptSummary(
+        status, gates, budget.quality or "not supplied", saving, records, back, notes
+    )

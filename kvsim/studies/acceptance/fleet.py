@@ -30,6 +30,7 @@ def run_loads(loads: dict[str, Load], runs: Runs) -> tuple[dict[str, Arms], dict
         arms[name] = Arms(arm_of(on), arm_of(off))
         if name == "mixed":
             evidence = {"mixed, caching on": on, "mixed, caching off": off}
+        del results, on, off
         gc.collect(0)  # the collector is paused, so the runs' cycles are all young
     return arms, evidence
 

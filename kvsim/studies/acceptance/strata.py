@@ -51,7 +51,7 @@ def recovered(load: Load, arm: Arm) -> Recovered:
     coverage = {number: hits / tokens for number, (hits, tokens) in counts if tokens}
     low = [n for n, share in coverage.items() if share < RECOVERED_SHARE * (before or 0)]
     window_s, after_s = window_ps / PS_PER_S, None
-    if before is not None:
+    if before:
         # Pressure builds up, so the low may come later than the event.
         worst = min(low, key=coverage.__getitem__, default=0)
         back = next((n for n in coverage if n > worst and n not in low), None)

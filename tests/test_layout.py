@@ -77,12 +77,19 @@ def test_a_fleet_is_priced_in_prefill_and_gpu_time():
         assert (price.prefill_s, price.gpu_s) == pytest.approx((0.288, 0.576))
 
 
+def test_a_sound_layout_is_left_alone():
+    answer = kvsim.layout(fleet(TOOLS, RULES, QUESTION))
+    assert (answer.summary.breaks, answer.summary.saving, answer.scenario) == ([], None, None)
+    assert kvsim.decision(answer) == "No segment strands 1% of the input tokens"
+
+
 def test_a_new_order_gets_the_breakpoint_that_it_needs():
     scenario = {"workload": fleet(TOOLS, CLOCK, RULES)["workload"], "provider": HOSTED}
     answer = kvsim.layout(scenario)
     found = answer.summary
     assert found.as_written.price.input_cost == pytest.approx(10 * 4.816 * 1.25)
-    assert found.added_breakpoint == "rules"
+    assert (found.added_breakpoint, found.breakpoint_alone.segment) == ("rules", "tools")
+    assert found.breakpoint_alone.saving.input_cost == pytest.approx(9 * 1.6 * 1.15)
     assert found.reordered.price.input_cost == pytest.approx((4.8 + 0.16) * 1.25 + 9 * 0.48)
     assert kvsim.bill(answer.scenario).summary.input_cost == found.reordered.price.input_cost
 
@@ -158,7 +165,7 @@ def test_a_search_that_is_cut_short_says_so(monkeypatch):
 def test_a_mix_keeps_its_traffic_in_another_order():
     mix = [{"kind": "chat", "user_tokens": 90}, {"prompt": [CLOCK, RULES]}, {"kind": "rag"}]
     answer = kvsim.layout(fleet(mix=mix, requests=60))
-    assert [order.moved for order in answer.summary.orders][0] == []
+    assert answer.summary.orders[0].moved == []
     assert answer.summary.orders[1].best == ["rules", "clock"]
     old, new = (
         [(each.arrival_ps, each.input_tokens, each.output_tokens) for each in run.trace.requests]

@@ -34,10 +34,15 @@ def _order_view(summary: LayoutSummary) -> View:
         if summary.added_breakpoint:
             moved += f", with a breakpoint after '{summary.added_breakpoint}',"
         headline.append(f"Moving {moved} {_effect(summary.saving, 'saves', 'costs')}")
+        if alone := summary.breakpoint_alone:
+            effect = _effect(alone.saving, "saves", "costs")
+            headline.append(f"With nothing moved, a breakpoint after '{alone.segment}' {effect}")
     elif summary.orders:
         headline.append("No permitted order was found that reuses more")
     facts = [("Best order", ", ".join(order.best)) for order in summary.orders if order.moved]
-    tables = [_costs_table(runs), *[_breaks_table(summary.breaks)] * bool(summary.breaks)]
+    tables = [_costs_table(runs)]
+    if summary.breaks:
+        tables.append(_breaks_table(summary.breaks))
     return View(headline, facts, tables, summary.notes)
 
 
@@ -75,19 +80,20 @@ def _effect(price: Price, positive: str, negative: str) -> str:
 def _price(price: Price, sign: int = 1) -> str:
     tokens = f"{sign * price.tokens:,} tokens"
     if price.input_cost is not None:
-        return f"{_money(abs(price.input_cost), price)} for {tokens}"
-    prefill_s, gpu_s = (figure(abs(each or 0)) for each in (price.prefill_s, price.gpu_s))
+        return f"{money(abs(price.input_cost))} {price.currency or 'of input cost'} for {tokens}"
+    prefill_s, gpu_s = (_seconds(each) for each in (price.prefill_s, price.gpu_s))
     return f"{tokens}, {prefill_s} s of prefill, {gpu_s} GPU-seconds"
 
 
-def _money(amount: float, price: Price) -> str:
-    return f"{money(amount)} {price.currency}".strip()
+def _seconds(time_s: float | None) -> str:
+    size = abs(time_s or 0)
+    return figure(size) if size >= 1 else f"{size:.2g}"
 
 
 def _price_cells(price: Price) -> dict[str, str]:
     if price.input_cost is not None:
-        return {"Input cost": _money(price.input_cost, price)}
-    return {"Prefill time, s": figure(price.prefill_s), "GPU-seconds": figure(price.gpu_s)}
+        return {"Input cost": f"{money(price.input_cost)} {price.currency}".strip()}
+    return {"Prefill time, s": _seconds(price.prefill_s), "GPU-seconds": _seconds(price.gpu_s)}
 
 
 def _costs_table(runs: dict[str, Costs]) -> Table:

@@ -21,7 +21,7 @@ from kvsim.studies.layout.inventory import SegmentRow, inventory
 from kvsim.studies.layout.rules import check_names, predecessors
 from kvsim.studies.layout.search import Found, best_orders
 from kvsim.studies.layout.templates import Template, reordered, templates_of
-from kvsim.studies.layout.types import Break, LayoutSummary, Order
+from kvsim.studies.layout.types import Break, LayoutSummary, Marking, Order
 from kvsim.studies.prompt_costs import Costs, Priced, Stranded, difference, opened, traffic_of
 
 if TYPE_CHECKING:
@@ -34,6 +34,7 @@ _LOG = (
     "A log does not show how much of the text after a break recurs, so its price is an UPPER BOUND"
     " and no order is tried. Describe the prompt under workload.generate to get a saving."
 )
+_MESSAGES = "A change within the messages counts as a break only among the turns of one session."
 
 
 class Layout(Shown):
@@ -96,9 +97,12 @@ def layout(
         else:
             stranded = logged_breaks(trace)
     orders = [_order(*each) for each in zip(templates, found, strict=True)]
-    added = None
+    added = alone = None
     if "reordered" in runs:
-        runs["reordered"], added = _with_breakpoint(runs["reordered"], orders)
+        runs["reordered"], added = _with_breakpoint(runs["reordered"], _beside_moves(orders))
+    if added:  # so that the order is not credited with what a breakpoint does by itself
+        marked, name = _with_breakpoint(written, _before_moves(orders))
+        alone = Marking(name, difference(written.costs.price, marked.costs.price)) if name else None
     breaks = _breaks(stranded, written, upper_bound=generate is None)
     after = runs["reordered"].costs if "reordered" in runs else None
     summary = LayoutSummary(
@@ -109,6 +113,7 @@ def layout(
         reordered=after,
         added_breakpoint=added,
         saving=difference(written.costs.price, after.price) if after else None,
+        breakpoint_alone=alone,
         segments=segments,
         notes=[*_notes(loaded, orders, written.costs, after), *written.notes],
     )
@@ -123,18 +128,31 @@ def _order(template: Template, found: Found) -> Order:
     return Order(written, best, [name for name in best if name not in still], found.proven)
 
 
-def _with_breakpoint(run: Priced, orders: list[Order]) -> tuple[Priced, str | None]:
-    """A provider reads only up to a breakpoint, so a new order may need one beside what moved."""
+def _beside_moves(orders: list[Order]) -> list[str]:
+    pairs = [pair for order in orders for pair in pairwise([None, *order.best])]
+    moved = {name for order in orders for name in order.moved}
+    return [name for pair in pairs if pair[1] in moved for name in pair if name]
+
+
+def _before_moves(orders: list[Order]) -> list[str]:
+    """The last segment of the opening that both orders have."""
+    names = []
+    for order in orders:
+        places = [n for n, name in enumerate(order.written) if name != order.best[n]]
+        if places and places[0]:
+            names.append(order.written[places[0] - 1])
+    return names
+
+
+def _with_breakpoint(run: Priced, names: list[str]) -> tuple[Priced, str | None]:
+    """A provider reads only up to a breakpoint, so one more after a segment may be cheaper."""
     scenario, provider = run.scenario, run.scenario.provider
     if provider is None or provider.breakpoints == "none":
         return run, None
     given = provider.breakpoints or "auto"
     points = given if isinstance(given, tuple) else (given,)
-    pairs = [pair for order in orders for pair in pairwise([None, *order.best])]
-    moved = {name for order in orders for name in order.moved}
-    names = dict.fromkeys(name for pair in pairs if pair[1] in moved for name in pair if name)
     best, added = run, None
-    for name in list(names)[:_MOST_BREAKPOINT_TRIES]:
+    for name in list(dict.fromkeys(names))[:_MOST_BREAKPOINT_TRIES]:
         marked = replace(scenario, provider=replace(provider, breakpoints=(*points, name)))
         try:
             other = Priced(marked, run.trace, None)
@@ -156,7 +174,7 @@ def _breaks(stranded: dict[str, list[Stranded]], run: Priced, upper_bound: bool)
 
 def _notes(scenario: Scenario, orders: list[Order], old: Costs, new: Costs | None) -> list[str]:
     if scenario.workload.generate is None:
-        return [_LOG]
+        return [_LOG, _MESSAGES]
     notes = [_QUALITY] if new else []
     if not all(order.proven for order in orders):
         notes.append("The search was cut short, so a better order may exist; --pin narrows it.")

@@ -21,6 +21,11 @@ class Order(Struct, frozen=True):
     proven: bool
 
 
+class Marking(Struct, frozen=True):
+    segment: str
+    saving: Price
+
+
 class LayoutSummary(Struct, frozen=True):
     first_break: Break | None
     breaks: list[Break]  # in the order of the prompt
@@ -29,6 +34,7 @@ class LayoutSummary(Struct, frozen=True):
     reordered: Costs | None
     added_breakpoint: str | None  # the segment after which the reordered prompt has one more
     saving: Price | None
+    breakpoint_alone: Marking | None  # what one more would save in the written order
     segments: list[SegmentRow]
     notes: list[str]
 

@@ -1,4 +1,5 @@
 import json
+from collections import Counter
 from math import inf, nan
 from random import Random
 from statistics import mean, variance
@@ -141,3 +142,8 @@ def test_the_command_adds_to_a_plain_run(tmp_path):
     assert shown.exit_code == 1
     assert "95% interval" in shown.stdout
     assert run("--resamples", "1").exit_code == run("--intervals", "--impact").exit_code == 2
+
+
+def test_a_resample_keeps_the_size_of_bursts_at_one_instant(tmp_path):
+    for times_s in resampled_times_s(tmp_path, [3 * (n // 10) for n in range(400)]):
+        assert set(Counter(times_s[1:]).values()) == {10}

@@ -21,9 +21,9 @@ collapse is not reproduced.** It begins when requests wait: at weights of 1/1/1 
 queue, one waiting request cancels a whole prefix match, prefixes scatter, and the index never hears
 of their eviction. Whether requests wait depends on step times, which are estimated here, and the
 study's TTFT at light load is twice ours; the last rows have slower steps. It also depends on the
-waiting gauge: counting requests that came during the running step, which vLLM does not, put the knee
-at 25. So take no comfort from a simulated approximate router near its knee. One set of assumptions
-was tried, fixed before the first run:"""
+waiting gauge: counting requests that came during the running step, which vLLM does not, put the
+knee at 25. So take no comfort from a simulated approximate router near its knee. One set of
+assumptions was tried, fixed before the first run:"""
 ASSUMPTIONS = """\
 - vLLM 0.10 with its default flags, BF16, and blocks of 64 tokens, as the precise index requires.
   Step times are kvsim's default for this model on 2 x H100; nothing is fitted to the study.

@@ -2,8 +2,6 @@
 
 from typing import Literal
 
-from msgspec import field
-
 from kvsim.scenario.fields import Positive, Section, Share, TokensOrZero
 
 Percent = Literal[50, 90, 95, 99]
@@ -36,7 +34,7 @@ class Accept(Section, frozen=True):
     warm_percentile: Percent = 50
     tail_percentile: Literal[90, 95, 99] = 99
     failed_share: Share = 0
-    recovery: Recovery = field(default_factory=Recovery)
+    recovery: Recovery = Recovery()  # an instance, so that a scenario is written without it
     quality: Quality | None = None
     fallback: str | None = None
     invoice: Positive | None = None

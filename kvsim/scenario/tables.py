@@ -22,6 +22,7 @@ class Columns(Section, frozen=True):
     tenant: str | None = None
     task: str | None = None
     model: str | None = None
+    adapter: str | None = None
     replica: str | None = None
     status: str | None = None
     error: str | None = None

@@ -5,6 +5,8 @@ every queue. So the starts are cut into stretches of steady rate, which keeps ra
 each stretch gets new starts from its own gaps.
 """
 
+from collections import Counter
+from itertools import pairwise
 from math import exp, sqrt
 from random import Random
 
@@ -38,14 +40,17 @@ class Resampler:
         first_ps, last_ps = starts[stretch.start], starts[stretch.stop]
         if first_ps == last_ps:
             return [(number / len(stretch), first_ps) for number in range(len(stretch))]
+        # Starts at one instant are drawn together. Singly, their zero gaps would pile up.
+        instants = Counter(starts[stretch.start : stretch.stop + 1])
+        steps = [(later - ps, instants[later]) for ps, later in pairwise(instants)]
         found: list[tuple[float, int]] = []
         now_ps = first_ps
         while True:
-            gap = random.choice(stretch)
-            now_ps += starts[gap + 1] - starts[gap]
+            gap_ps, count = random.choice(steps)
+            now_ps += gap_ps
             if now_ps > last_ps:
                 return found
-            found.append(((now_ps - first_ps) / (last_ps - first_ps), now_ps))
+            found += [((now_ps - first_ps) / (last_ps - first_ps), now_ps)] * count
 
 
 def _near(stretch: range, part: float, random: Random) -> int:

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from kvsim.studies.benchmarks import benchmark_commands as benchmark_commands
     from kvsim.studies.bill import Bill as Bill
     from kvsim.studies.bill import bill as bill
+    from kvsim.studies.billing.compare import BillComparison as BillComparison
     from kvsim.studies.calibrate import calibrate as calibrate
     from kvsim.studies.compare import Comparison as Comparison
     from kvsim.studies.compare import compare as compare
@@ -89,6 +90,7 @@ _EXPORTS = {
     "studies.backtest": ("Backtest", "backtest"),
     "studies.benchmarks": ("benchmark_commands",),
     "studies.bill": ("Bill", "bill"),
+    "studies.billing.compare": ("BillComparison",),
     "studies.calibrate": ("calibrate",),
     "studies.generate": ("generate_trace",),
     "studies.compare": ("Comparison", "compare"),

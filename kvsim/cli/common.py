@@ -56,7 +56,7 @@ def show(answer: "Answer", as_json: bool, by: Sequence[str] = (), **outputs: Pat
         from kvsim.reports.terminal import print_view
 
         print_view(view_of(answer, by))
-    arguments = {"requests": result_of(answer)}
+    arguments = {"requests": result_of(answer) or answer}
     for name, path in outputs.items():
         if path:
             more = {"by": by, "arguments": Commands.arguments} if name == "report" else {}

@@ -11,6 +11,7 @@ import typer
 import kvsim
 from kvsim.cli import trace
 from kvsim.cli.accept import accept
+from kvsim.cli.bill import bill
 from kvsim.cli.calibration import calibrate, validate
 from kvsim.cli.common import GATE_FAILED, Commands, exit_on_bad_input, show
 from kvsim.cli.compare import compare
@@ -119,6 +120,7 @@ for command in (
     compare,
     sweep,
     curve,
+    bill,
     layout,
     scopes,
     accept,

@@ -69,9 +69,19 @@ def rules_date() -> date:
     return _data().as_of
 
 
+def spelled(model: str) -> str:
+    """Without a gateway's prefix, and with OpenRouter's claude-4.6-sonnet as Anthropic has it."""
+    name = re.sub(r"[._ ]", "-", model.lower().rpartition("/")[2])
+    return re.sub(r"claude-([4-9](?:-\d)?)-([a-z]+)", r"claude-\2-\1", name)
+
+
+def has_known_provider(model: str) -> bool:
+    return _served_by(spelled(model)) is not None
+
+
 def terms_of(provider: Provider, logged_model: str = "") -> Terms:
     model = provider.model or logged_model
-    spelling = re.sub(r"[._ ]", "-", model.lower().rpartition("/")[2])
+    spelling = spelled(model)
     presets = _data().providers
     name = (provider.name or _maker(model, spelling)).lower().replace("_", "-")
     if name not in presets:

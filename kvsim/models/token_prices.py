@@ -1,10 +1,9 @@
 """What tokens cost: the user's prices, or those that genai-prices lists. It never goes online."""
 
-import re
 from datetime import UTC, datetime, time
 from typing import Any, NamedTuple
 
-from kvsim.models.providers import Terms, rules_date
+from kvsim.models.providers import Terms, rules_date, spelled
 from kvsim.scenario.errors import InputError
 from kvsim.scenario.provider import Provider
 
@@ -116,7 +115,7 @@ def _listing(terms: Terms) -> Any:
     from genai_prices.data_snapshot import get_snapshot
 
     name = terms.model.lower().rpartition("/")[2]  # gateways put the provider first
-    for spelling in dict.fromkeys((name, re.sub(r"(?<=\d)\.(?=\d)", "-", name))):
+    for spelling in dict.fromkeys((name, spelled(name))):
         try:
             return get_snapshot().find_provider_model(spelling, None, terms.listed_as, None)[1]
         except LookupError:

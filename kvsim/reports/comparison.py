@@ -77,8 +77,8 @@ def _contrast(match: Match, contrast: Contrast) -> Table:
             amount(each.baseline, each.unit),
             amount(each.value, each.unit),
             change(each.change, each) + unit_of(each),
-            _range(each.interval, each),
-            *[_range(each.model_error, each)] * doubted,
+            change_range(each.interval, each),
+            *[change_range(each.model_error, each)] * doubted,
             _REASONS.get(each.reason or "", each.verdict),
         )
         for each in found
@@ -113,7 +113,7 @@ def _signed(value: float) -> str:
     return f"{value:+,.{digits}f}" if round(value, digits) else "0"
 
 
-def _range(interval: Interval | None, like: Difference) -> str:
+def change_range(interval: Interval | None, like: Difference) -> str:
     if interval is None:
         return "-"
     low, high = change(interval.low, like), change(interval.high, like)

@@ -4,7 +4,7 @@ from kvsim.reports.wording import Table, View, share
 from kvsim.studies.curve import Curve, CurveSummary, Point
 from kvsim.studies.inspection_types import InspectionSummary
 
-_SHARING = {
+SHARING = {
     "estimated": "ESTIMATED from text, without the model's tokenizer: see the notes",
     "assumed": "ASSUMED, since the trace has lengths only: see the notes",
 }
@@ -44,8 +44,8 @@ def ideal_facts(summary: CurveSummary | InspectionSummary) -> list[tuple[str, st
     rates = summary.ideal_token_hit_rate, summary.ideal_token_hit_rate_with_answers
     text = "{} of tokens from earlier prompts; {} with returned answers"
     facts = [("Ideal hit rate", text.format(*map(share, rates)))]
-    if summary.sharing in _SHARING:
-        facts.append(("Sharing", _SHARING[summary.sharing]))
+    if summary.sharing in SHARING:
+        facts.append(("Sharing", SHARING[summary.sharing]))
     return facts
 
 

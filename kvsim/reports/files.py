@@ -19,6 +19,7 @@ from kvsim.sim.results.result import REQUEST_COLUMNS, Result, counts, times_ps
 if TYPE_CHECKING:
     from kvsim.calibration.calibrate import Calibration
     from kvsim.reports.views import Answer
+    from kvsim.studies.bill import Bill
 
 _FORMULA = re.compile(r"\s*[-+=@](?!\d+\Z)")
 _SUFFIXES = {
@@ -34,7 +35,7 @@ _SUFFIXES = {
 }
 
 
-def save_requests(result: Result, path: str | Path) -> None:
+def save_requests(result: Result | Bill, path: str | Path) -> None:
     """Write a row for each request, as CSV or Parquet."""
     with _replacing(result, Path(path), "requests") as partial:
         if partial.suffix == ".parquet":
@@ -42,6 +43,11 @@ def save_requests(result: Result, path: str | Path) -> None:
             return
         with partial.open("w", newline="") as file:
             writer = csv.writer(file, lineterminator="\n")
+            if not isinstance(result, Result):
+                writer.writerow(result.columns)
+                for row in result.rows():
+                    writer.writerow(inert(c) if isinstance(c, str) else c for c in row)
+                return
             writer.writerow(REQUEST_COLUMNS)
             for each in result.in_trace_order():
                 times = [
@@ -121,7 +127,7 @@ def replacing(path: Path, kind: str, sources: Iterable[str | None]) -> Iterator[
 
 def _replacing(answer: Answer, path: Path, kind: str) -> AbstractContextManager[Path]:
     result = result_of(answer)
-    scenario = result.scenario if result else None
+    scenario = result.scenario if result else getattr(answer, "scenario", None)
     sources = (*scenario.workload.paths, scenario.engine.profile) if scenario else ()
     return replacing(path, kind, sources)
 

@@ -13,6 +13,11 @@ _COLUMNS = {
     "ttft_p99_ms": ("TTFT p99", "{:,.0f}"),
     "tpot_p99_ms": ("TPOT p99", "{:,.1f}"),
     "cost_per_million_requests": ("Cost per M", "{:,.2f}"),
+    "input_cost": ("Input cost", "{:,.6g}"),
+    "input_cost_low": ("at best", "{:,.6g}"),
+    "input_cost_high": ("at worst", "{:,.6g}"),
+    "input_cost_uncached": ("Uncached", "{:,.6g}"),
+    "total_cost": ("Total cost", "{:,.6g}"),
 }
 _ONE_RUN = "Each point is one run. Before choosing between close ones, try `kvsim compare`."
 # A figure that says what others rest on, and the values of it that a reader must know of.
@@ -70,6 +75,9 @@ def _headline(summary: SweepSummary, good: list[Point]) -> list[str]:
             first += ", which is overloaded and would miss it on longer traffic"
     elif summary.slo_met is False:
         first = f"The SLO is met at none of {ran}"
+    elif good and all("total_cost" in point.figures for point in good):
+        best = min(good, key=lambda point: float(point.figures["total_cost"] or 0))
+        first = f"Of {ran}, the bill is least at {described(best.values)}"
     else:
         first = f"{ran}, with no SLO to choose by"
     failed = summary.failed_points
@@ -86,7 +94,7 @@ def _table(summary: SweepSummary) -> Table:
         for point in summary.points[:_MOST_ROWS]
     ]
     titles = (_COLUMNS[name][0] for name in names)
-    footnote = "Times are milliseconds, of completed requests."
+    footnote = "Times are milliseconds, of completed requests." * ("ttft_p99_ms" in names)
     for mark, meaning in (("*", "too few samples"), ("!", "overloaded: the queue keeps growing")):
         if any(cell.endswith(mark) for row in rows for cell in row[1 + len(summary.keys) :]):
             footnote += f" {mark} {meaning}."

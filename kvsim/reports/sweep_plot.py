@@ -19,6 +19,12 @@ _PANELS = {
     "tpot_p99_ms": "TPOT p99, ms",
     "failed": "Failed requests",
 }
+_BILL_PANELS = {
+    "input_cost": "Input cost",
+    "total_cost": "Total cost",
+    "token_hit_rate": "Token hit rate",
+    "writes_never_read_cost": "Cost of writes never read",
+}
 _MOST_LINES = 10
 
 
@@ -36,7 +42,8 @@ def figure(sweep: Sweep) -> Figure:
     drawing = Figure(figsize=(11, 7), layout="constrained")
     panels = drawing.subplots(2, 2, sharex=True)
     shown = [sorted(line, key=lambda pair: pair[0]) for line in [*lines.values()][:_MOST_LINES]]
-    for panel, name in zip(panels.flat, _PANELS, strict=True):
+    billed = any("input_cost" in point.figures for point in sweep.summary.points)
+    for panel, name in zip(panels.flat, _BILL_PANELS if billed else _PANELS, strict=True):
         _draw(panel, name, shown, joined=numeric)
         _draw_limit(panel, name, sweep)
     for panel in panels[1]:
@@ -71,7 +78,7 @@ def _draw(panel: Axes, name: str, lines: list[list[tuple[float, Point]]], joined
         panel.yaxis.set_major_formatter(PercentFormatter(1))
     elif name == "failed":
         panel.yaxis.set_major_locator(MaxNLocator(integer=True))
-    panel.set_ylabel(_PANELS[name])
+    panel.set_ylabel((_PANELS | _BILL_PANELS)[name])
     panel.spines[["top", "right"]].set_visible(False)
 
 

@@ -32,6 +32,8 @@ _MOST_RUNS = 4  # that one plot can tell apart
 _REPORTS = {
     "Acceptance": ("acceptance", "acceptance_plot"),
     "Backtest": ("accuracy", "accuracy_plot"),
+    "Bill": ("bill", "bill_plot"),
+    "BillComparison": ("bill_comparison", "bill_plot"),
     "Calibration": ("accuracy", "accuracy_plot"),
     "Comparison": ("comparison", "comparison_plot"),
     "Curve": ("curve", "curve_plot"),
@@ -70,7 +72,11 @@ def decision(answer: Answer) -> str:
 def data_of(answer: Answer, by: Sequence[str] = ()) -> object:
     result = result_of(answer)
     if result is None:
-        return getattr(answer, "summary", answer)
+        return (
+            _report(answer, 0).data(answer, by)
+            if _splits(answer, by)
+            else getattr(answer, "summary", answer)
+        )
     data = asdict(result.summary)
     if by:
         data["by"] = _breakdowns(result, by)
@@ -83,7 +89,7 @@ def data_of(answer: Answer, by: Sequence[str] = ()) -> object:
 
 def view_of(answer: Answer, by: Sequence[str] = ()) -> View:
     if not isinstance(answer, Result | Impact | Intervals):
-        other: View = _report(answer, 0).view(answer)
+        other: View = _report(answer, 0).view(answer, *[by] * _splits(answer, by))
         return other
     result = answer if isinstance(answer, Result) else answer.result
     view = run_view(result.summary)
@@ -105,6 +111,11 @@ def has_figure(answer: Answer) -> bool:
 def figure_of(answer: Answer) -> Figure:
     figure: Figure = _report(answer, 1).figure(answer)
     return figure
+
+
+def _splits(answer: Answer, by: Sequence[str]) -> bool:
+    """Whether an answer other than a run is to be broken down."""
+    return bool(by) and type(answer).__name__ == "Bill"
 
 
 def _report(answer: Answer, part: int) -> ModuleType:

@@ -11,7 +11,7 @@ Price = Annotated[float, Meta(ge=0, le=1e9)]
 
 
 class Rules(Section, frozen=True):
-    """Each replaces the provider's own. `write`, `long_write` and `read` multiply the input price."""
+    """Each replaces the provider's own. The last three multiply the input price."""
 
     matches: Literal["breakpoints", "prefix", "units"] | None = None
     min_tokens: TokensOrZero | None = None

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from kvsim.models.deployment import resolve
 from kvsim.models.timing import Timing
+from kvsim.scenario.errors import InputError
 from kvsim.scenario.types import Scenario
 from kvsim.sim.attempt import Attempt
 from kvsim.sim.fleet.fleet import Fleet
@@ -36,6 +37,8 @@ class Simulation:
     ) -> None:
         self._report = report = progress or (lambda stage, done, total: None)
         self._leaps = leaps
+        if scenario.provider and not scenario.has_engine:
+            raise InputError("a hosted API has no latency model; try `kvsim bill`", key="provider")
         self._deployment = resolve(scenario.engine)
         if timing:
             timing = timing._replace(scale=scenario.engine.step_scale)

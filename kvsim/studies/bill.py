@@ -46,6 +46,8 @@ _UNTIMED_RATE_PER_S = 0.1
 class Bill(Shown):
     """`charges` has each call's disjoint counts, in order of time."""
 
+    columns = COLUMNS
+
     def __init__(
         self, scenario: Scenario, summary: BillSummary, ledger: Ledger, charges: list[Charge]
     ) -> None:
@@ -53,6 +55,7 @@ class Bill(Shown):
         self.summary = summary
         self.ledger = ledger
         self.charges = charges
+        self.trace = ledger.trace
 
     def costs(self, charges: list[Charge]) -> Costs:
         """Of some of its `charges`."""
@@ -117,12 +120,16 @@ def bill(traffic: Traffic, overrides: Overrides = (), *, progress: Progress | No
         timed = with_point(overrides, {"workload.rate_per_s": _UNTIMED_RATE_PER_S})
         scenario, trace = read_traffic(traffic, timed, progress)
     try:
-        check_hosted(scenario)
-        check_order(trace)
-        return bill_trace(scenario, trace, as_recorded=is_log)
+        return checked_bill(scenario, trace, as_recorded=is_log)
     except InputError as error:
         where = error.where or (str(first) if is_file else "")
         raise InputError(error.cause, where, error.key) from None
+
+
+def checked_bill(scenario: Scenario, trace: Trace, *, as_recorded: bool = False) -> Bill:
+    check_hosted(scenario)
+    _check_order(trace)
+    return bill_trace(scenario, trace, as_recorded=as_recorded)
 
 
 def bill_trace(
@@ -171,7 +178,7 @@ def check_hosted(scenario: Scenario) -> None:
         raise InputError("is for a fleet, and does not apply to a bill", key=unused[0])
 
 
-def check_order(trace: Trace) -> None:
+def _check_order(trace: Trace) -> None:
     """An API puts tools first, so a change in them ends all reuse wherever they were listed."""
     if not any(segment.scope for segment in trace.segments):
         return  # a log's prompts are laid out in that order

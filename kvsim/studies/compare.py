@@ -22,6 +22,8 @@ from kvsim.scenario.types import Scenario
 from kvsim.sim.results.result import Result
 from kvsim.sim.results.types import Summary
 from kvsim.sim.simulation import Progress
+from kvsim.studies.bill import checked_bill
+from kvsim.studies.billing.compare import BillComparison, compare_bills
 from kvsim.studies.differences import Difference, Sample, differences
 from kvsim.studies.engine_ladder import Pair, Rung, ladder, unequal_evidence, why_no_ladder
 from kvsim.studies.engine_switch import switched
@@ -104,11 +106,13 @@ def compare(
     vary: Vary = (),
     resamples: int = RESAMPLES,
     progress: Progress | None = None,
-) -> Comparison:
+) -> Comparison | BillComparison:
     """Compare scenarios with the first. Each is taken at every point of `vary`."""
     trials = Trials(resamples, progress)
     notes: list[str] = []
     entries = _entries(scenarios, overrides, vary, notes)
+    if any(entry.scenario.provider for entry in entries):
+        return _compare_hosted(entries, trials)
     evidence = {}
     for entry in entries:
         with _located(entry):
@@ -126,6 +130,16 @@ def compare(
         list(dict.fromkeys(notes)),
     )
     return Comparison(summary, evidence)
+
+
+def _compare_hosted(entries: list[_Entry], trials: Trials) -> BillComparison:
+    bills = {}
+    for entry in entries:
+        with _located(entry):
+            if entry.scenario.provider is None:
+                raise InputError("is missing; a fleet is not compared with a bill", key="provider")
+            bills[entry.name] = checked_bill(entry.scenario, trials.trace(entry.scenario))
+    return compare_bills(bills, trials)
 
 
 @contextmanager

@@ -37,7 +37,7 @@ class Trials:
         self._resampled: dict[str, list[Summary]] = {}
 
     def result(self, scenario: Scenario) -> Result:
-        result = simulate(scenario, self._report, trace=self._trace(scenario))
+        result = simulate(scenario, self._report, trace=self.trace(scenario))
         self._summaries[repr(Variant(scenario))] = result.summary
         return result
 
@@ -47,13 +47,13 @@ class Trials:
             scenario = with_steps(scenario, step_scale)
         key = repr(Variant(scenario, variant.timing))
         if key not in self._summaries:
-            self._summaries[key] = summary_of(scenario, self._trace(scenario), variant.timing)
+            self._summaries[key] = summary_of(scenario, self.trace(scenario), variant.timing)
         return self._summaries[key]
 
     def source(self, scenario: Scenario) -> Resamples:
         key = traffic_key(scenario)
         if key not in self._sources:
-            self._sources[key] = Resamples(scenario, self._trace(scenario))
+            self._sources[key] = Resamples(scenario, self.trace(scenario))
         return self._sources[key]
 
     def resample(self, variants: Sequence[Variant]) -> None:
@@ -82,7 +82,7 @@ class Trials:
             summary = summary_of(reseeded(scenario, number), traces[source], timing)
             self._resampled[key].append(summary)
 
-    def _trace(self, scenario: Scenario) -> Trace:
+    def trace(self, scenario: Scenario) -> Trace:
         key = traffic_key(scenario)
         if key not in self._traces:
             with collector_paused():

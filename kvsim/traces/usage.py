@@ -1,7 +1,7 @@
 """The token counts that APIs report, made disjoint.
 
 OpenAI, LiteLLM and OpenTelemetry include cache reads and writes in the input count. Anthropic and
-Bedrock leave them out. All include reasoning in the output count.
+Bedrock leave them out. All but Gemini include reasoning in the output count.
 """
 
 from dataclasses import dataclass
@@ -21,6 +21,8 @@ class Usage:
     read: int = 0
     written_5m: int = 0
     written_1h: int = 0
+    written_30m: int = 0
+    written_12h: int = 0
     written_other: int = 0  # the usage does not say for how long
     output: int = 0  # without the reasoning
     reasoning: int = 0
@@ -29,7 +31,11 @@ class Usage:
 
     @property
     def written(self) -> int:
-        return self.written_5m + self.written_1h + self.written_other
+        return self.written_5m + self.written_30m + self.written_long + self.written_other
+
+    @property
+    def written_long(self) -> int:
+        return self.written_1h + self.written_12h
 
     @property
     def prompt(self) -> int:
@@ -42,6 +48,8 @@ class Usage:
 
 def read_usage(fields: Json) -> Usage | None:
     """From the `usage` of a response; None if it has no input count."""
+    if "promptTokenCount" in fields:
+        return _gemini_usage(fields)
     stated = a_count(fields, "prompt_tokens", "input_tokens", "inputTokens")
     if stated is None:
         return None
@@ -49,14 +57,10 @@ def read_usage(fields: Json) -> Usage | None:
     read = a_count(details, "cached_tokens")
     if not read and first(fields, *_READ, "prompt_cache_hit_tokens") is not None:
         read = a_count(fields, *_READ, "prompt_cache_hit_tokens")
-    written = a_count(details, "cache_write_tokens", "cache_creation_tokens")
+    written = a_count(details, "cache_write_tokens", "cache_creation_tokens", _WRITTEN[0])
     written = written or a_count(fields, *_WRITTEN) or 0
-    by_ttl = an_object(
-        fields.get("cache_creation") or details.get("cache_creation_token_details"), "usage"
-    )
-    short = a_count(by_ttl, "ephemeral_5m_input_tokens") or 0
-    long = a_count(by_ttl, "ephemeral_1h_input_tokens") or 0
-    written = max(written, short + long)
+    by_ttl = _writes_by_ttl(fields, details)
+    written = max(written, sum(by_ttl.values()))
     if details or fields.get("prompt_tokens") is not None:
         stated -= (read or 0) + written
         if stated < 0:
@@ -72,13 +76,42 @@ def read_usage(fields: Json) -> Usage | None:
     return Usage(
         uncached=stated,
         read=read or 0,
-        written_5m=short,
-        written_1h=long,
-        written_other=written - short - long,
+        written_5m=by_ttl["5m"],
+        written_1h=by_ttl["1h"],
+        written_30m=by_ttl["30m"],
+        written_12h=by_ttl["12h"],
+        written_other=written - sum(by_ttl.values()),
         output=generated - reasoning,
         reasoning=reasoning,
         reports_cache=read is not None,
         compactions=tuple(filter(None, compactions)),
+    )
+
+
+def _writes_by_ttl(fields: Json, details: Json) -> dict[str, int]:
+    split = first(details, "cache_creation_token_details", "cache_write_tokens_details")
+    split = an_object(fields.get("cache_creation") or split, "usage")
+    listed = objects(fields.get("cacheDetails"), "usage.cacheDetails")
+    return {
+        ttl: a_count(split, f"ephemeral_{ttl}_input_tokens", f"ttl_{ttl}_tokens")
+        or sum(a_count(each, "inputTokens") or 0 for each in listed if each.get("ttl") == ttl)
+        for ttl in ("5m", "30m", "1h", "12h")
+    }
+
+
+def _gemini_usage(fields: Json) -> Usage | None:
+    """It leaves out a count of 0. Thoughts and the prompts of tools are addends of its total."""
+
+    def count(name: str) -> int:
+        return a_count(fields, f"{name}TokenCount") or 0
+
+    return read_usage(
+        {
+            "prompt_tokens": count("prompt") + count("toolUsePrompt"),
+            _READ[0]: count("cachedContent"),
+            "output_tokens": count("candidates") + count("thoughts"),
+            "output_tokens_details": {"reasoning_tokens": count("thoughts")},
+        }
     )
 
 

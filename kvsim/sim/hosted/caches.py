@@ -115,6 +115,9 @@ class BreakpointCache(EntryCache):
             self._read(hit, charge, long_end)
         charge.shared = entries.prompts.add(chain, charge.request.input_tokens)
         known = self._explain(entries, charge, chain, found, end)
+        if hit is not None and not hit.long:
+            for point in writes:  # a lifetime that was not paid for is not granted
+                point.long = point.long and point.at > long_found
         self._write(entries, charge, chain, writes, long_found, max(found, long_end), known)
 
     def _find(

@@ -61,11 +61,11 @@ class Plan:
         self._answers = self._named(_ANSWERS)
         self._places: list[tuple[Place, bool, bool]] = []
         given = provider.breakpoints
-        marked = any([len(request.breakpoints) > 0 for request in trace.requests])
+        marked = any(len(request.breakpoints) > 0 for request in trace.requests)
         if given is None:
             given = "recorded" if marked else "auto"
         self.recorded = given == "recorded"
-        if self.recorded and not trace.segments:
+        if self.recorded and not marked and (not trace.segments or trace.segments[0].scope):
             raise InputError("the traffic has no request bodies to take them from", key=_KEY)
         stated = () if given in ("recorded", "none") else given
         points = [

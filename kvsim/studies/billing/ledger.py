@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
-from kvsim.models.providers import Terms, terms_of
+from kvsim.models.providers import Terms, has_known_provider, terms_of
 from kvsim.models.token_prices import PriceList, Rates
 from kvsim.scenario.errors import InputError
 from kvsim.scenario.provider import Provider
@@ -95,7 +95,8 @@ class Ledger:
                 charges.append(charge)
         for model, own in grouped(charges, lambda charge: charge.request.model).items():
             provider, name = self.provider, self.trace.models[model]
-            if name and provider.model not in (None, name) and provider.prices.input is None:
+            is_other = has_known_provider(name) and provider.model not in (None, name)
+            if is_other and provider.prices.input is None:
                 provider = Provider(date=provider.date)
             self._price(own, provider, terms_of(provider, name))
         return charges
@@ -112,9 +113,12 @@ class Ledger:
         tokens, successes = count("uncached") + read + written, count("successes")
         # What a written token costs extra, over what a read saves on it.
         plain = fsum((each.written + each.written_long) * rates.input for each, rates in sums)
-        saved = plain - fsum((each.written + each.written_long) * rates.read for each, rates in sums)
+        saved = plain - fsum(
+            (each.written + each.written_long) * rates.read for each, rates in sums
+        )
         return Costs(
             calls=len(charges),
+            successes=successes,
             input_cost=tidy(paid.input),
             input_cost_uncached=tidy(paid.plain),
             output_cost=tidy(paid.output),

@@ -9,6 +9,7 @@ class Costs(Struct, frozen=True):
     """`input_cost` is the sum of the uncached, read, write and storage costs."""
 
     calls: int
+    successes: int
     input_cost: float
     input_cost_uncached: float  # of the same calls with no caching
     output_cost: float

@@ -11,6 +11,7 @@ from kvsim.scenario.types import Scenario
 from kvsim.sim.fleet.fleet import Fleet
 from kvsim.sim.results.types import Latency
 from kvsim.sim.simulation import simulate
+from kvsim.studies.bill import check_hosted, checked_bill
 from kvsim.traces.trace import Trace
 
 Figures = dict[str, bool | int | float | str | None]
@@ -39,11 +40,22 @@ _LEADING = (
 )
 
 
-def _check(scenario: Scenario) -> Fleet:
-    return Fleet(scenario, resolve(scenario.engine), leaps=True)
+def _check(scenario: Scenario) -> None:
+    if scenario.provider:
+        check_hosted(scenario)
+    else:
+        Fleet(scenario, resolve(scenario.engine), leaps=True)
+
+
+def _bill(scenario: Scenario, trace: Trace) -> Outcome:
+    summary = checked_bill(scenario, trace).summary
+    prices = [f"Prices: {used.prices}." for used in summary.models]
+    return Outcome(_flat(asdict(summary)), [*summary.advice, *summary.notes, *prices])
 
 
 def _run(scenario: Scenario, trace: Trace) -> Outcome:
+    if scenario.provider:
+        return _bill(scenario, trace)
     summary = simulate(scenario, trace=trace).summary
     parts = asdict(summary)
     for name in ("format", "slo", "notes"):

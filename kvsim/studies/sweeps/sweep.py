@@ -110,7 +110,7 @@ class Sweep(Shown):
         point = _least(best or good, "failed", "ttft_p99_ms")
         job = self.plan.jobs[point.number - 1]
         assert isinstance(job, Job)
-        return {described(point.values): simulate(job.scenario)}
+        return {} if job.scenario.provider else {described(point.values): simulate(job.scenario)}
 
 
 def _notes(points: list[Point]) -> list[str]:

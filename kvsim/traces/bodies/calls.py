@@ -53,6 +53,7 @@ class Call:
     own_head: int = 0  # how many of those a call that builds on this one does not inherit
     history: History | None = None  # None where the log has no body
     breakpoints: list[Breakpoint] = field(default_factory=list)
+    marks_only: bool = False  # it turned the provider's automatic breakpoint off
     has_hidden_parts: bool = False
     is_bare: bool = False  # a model and one message, which is all that some logs keep
     flaw: str = ""  # why its body is not the whole prompt
@@ -87,7 +88,9 @@ class Call:
 
 def read_request(call: Call, body: Json) -> Prompt:
     """A body of OpenAI's chat, completions or Responses API, of Anthropic's or of Bedrock's."""
-    prompt = Prompt(an_object(body.get("prompt_cache_options"), "prompt_cache_options").get("ttl"))
+    options = an_object(body.get("prompt_cache_options"), "prompt_cache_options")
+    prompt = Prompt(options.get("ttl"))
+    call.marks_only = options.get("mode") == "explicit"
     tools = an_object(body.get("toolConfig"), "toolConfig") or body
     prompt.add_tools(first(tools, "tools", "functions"))
     if system := first(body, "system", "instructions"):
@@ -123,9 +126,9 @@ def read_request(call: Call, body: Json) -> Prompt:
 
 
 def read_response(call: Call, response: Json) -> None:
-    call.id = a_name(response, "id") or call.id
-    call.model = call.model or a_name(response, "model")
-    call.set_usage(read_usage(an_object(response.get("usage"), "usage")))
+    call.id = a_name(response, "id", "responseId") or call.id
+    call.model = call.model or a_name(response, "model", "modelVersion")
+    call.set_usage(read_usage(an_object(first(response, "usage", "usageMetadata"), "usage")))
     reply, output = Prompt(), response.get("output")
     if choices := objects(response.get("choices"), "choices"):
         if choices[0].get("message"):

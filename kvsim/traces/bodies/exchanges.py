@@ -1,6 +1,8 @@
 """Request bodies, alone or with their responses; batch files; and AIPerf's rows with text."""
 
+import re
 from typing import Any, Final
+from urllib.parse import unquote
 
 from kvsim.scenario.errors import InputError
 from kvsim.scenario.units import from_s
@@ -13,6 +15,8 @@ from kvsim.traces.trace import Trace
 from kvsim.traces.usage import read_usage
 
 _TIMES: Final = ("timestamp", "time", "ts", "start_time", "startTime", "created_at", "created")
+_USAGES: Final = {"usage", "usageMetadata"}
+_BEDROCK_MODEL: Final = re.compile(r"/model/([^/]+)/(?:converse|invoke)")
 _OTHER_ENDPOINTS: Final = ("embedding", "moderation", "rerank", "count_tokens", "/images", "/audio")
 
 
@@ -30,7 +34,7 @@ class Exchanges(Log):
         if "text_input" in row:
             body = {**row, "messages": [{"role": "user", "content": row["text_input"]}]}
         batch_id = a_name(row, "custom_id")
-        has_prompt = any(name in body for name in PROMPT_FIELDS)
+        has_prompt = any(body.get(name) is not None for name in PROMPT_FIELDS)
         if batch_id in (self._batched if has_prompt else self._results):
             raise InputError("its custom_id was used before")
         endpoint = a_name(row, "url", "path", "endpoint")
@@ -45,8 +49,12 @@ class Exchanges(Log):
             self.left_out[NOT_GENERATION if is_other else FAILED] += 1
             return
         self._read_labels(call, row)
-        if has_prompt or call.usage is None:
-            self.set_prompt(call, read_request(call, body))
+        if match := _BEDROCK_MODEL.search(endpoint):
+            call.model = unquote(match[1])
+        if not has_prompt and call.usage is not None:
+            self.add_response(call)
+            return
+        self.set_prompt(call, read_request(call, body))
         if "text_input" in row:  # AIPerf puts a session's earlier turns before it
             call.conversation = call.session
         self.calls.append(call)
@@ -69,6 +77,8 @@ class Exchanges(Log):
     def _read_outcome(self, call: Call, row: Json) -> bool:
         """Whether it succeeded."""
         outer = _response(first(row, "response", "response_body", "result"), call)
+        if not outer and not any(map(row.get, PROMPT_FIELDS)) and row.keys() & _USAGES:
+            outer = row  # a response that stands alone
         response = _response(first(outer, "body", "message"), call) or outer
         if any(map(_has_failed, (row, outer, response))):
             return False
@@ -77,7 +87,7 @@ class Exchanges(Log):
         call.answer = answer or call.answer
         if call.usage is None:
             call.set_usage(read_usage(an_object(row.get("usage"), "usage") or row))
-        call.start = first(response, "created", "created_at")
+        call.start = first(response, "created", "created_at", "createTime")
         return True
 
     def _read_labels(self, call: Call, row: Json) -> None:

@@ -21,9 +21,11 @@ from kvsim.traces.trace import Request, Trace
 
 MEDIA_TOKENS: Final = 1024
 OUTPUT_TOKENS: Final = 256
+_LONG_TTL_S: Final = 3600
 
 ANSWER_CACHE: Final = "were answered from the gateway's own cache, and never reached a model"
 REPEATED: Final = "were in the log before"
+_MERGED: Final = "{:,} lines repeat the usage of a response, and are merged with it."
 FAILED: Final = "failed"
 NOT_GENERATION: Final = "generate no text, such as embeddings"
 
@@ -37,6 +39,8 @@ class Log:
         self.start = History(None, Message(""))
         self._heads: dict[Message, Message] = {}
         self._cache_keys = Names()
+        self._responses: dict[str, Call] = {}
+        self._merged = 0
 
     def read(self, source: Source) -> None:
         for where, row in json_rows(source):
@@ -53,6 +57,16 @@ class Log:
 
     def add_row(self, row: Json, where: str) -> None:
         raise NotImplementedError
+
+    def add_response(self, call: Call) -> None:
+        """A call with no body. Lines of one response have counts so far, so the largest hold."""
+        first = self._responses.setdefault(call.id, call) if call.id else call
+        if first is call:
+            self.calls.append(call)
+            return
+        self._merged += 1
+        usages = filter(None, (call.usage, first.usage))
+        first.set_usage(max(usages, key=lambda each: each.prompt + each.generated, default=None))
 
     def set_prompt(self, call: Call, prompt: Prompt) -> None:
         """Only messages that no earlier call had are kept."""
@@ -72,6 +86,7 @@ class Log:
     def compile(self) -> Trace:
         notes = self.intake.notes
         notes += [f"Left out: {n:,} calls that {why}." for why, n in self.left_out.items() if n]
+        notes += [_MERGED.format(self._merged)] * (self._merged > 0)
         calls = self.calls
         if not calls:
             cause = " ".join(["holds no calls that reached a model.", *notes])
@@ -177,7 +192,10 @@ class Log:
             intake.set_session(request, call.session)
         if call.delay_ps is not None:
             request.think_ps = call.delay_ps
+        if call.marks_only:
+            request.marks_only = True
         if call.usage is not None:
+            _set_billed(request, call)
             request.reasoning_tokens = call.usage.reasoning
             if call.usage.reports_cache:
                 request.reported_cached_tokens = call.usage.read
@@ -208,3 +226,15 @@ class Log:
             notes.append(
                 f"The provider compacted {compacted:,} prompts; they are replayed as sent."
             )
+
+
+def _set_billed(request: Request, call: Call) -> None:
+    """Where the usage does not say for how long it wrote, the request's markers may."""
+    parts = (*call.usage.compactions, call.usage) if call.usage else ()
+    ttls_s = [point.ttl_s for point in call.breakpoints]
+    all_long = min(ttls_s, default=0) >= _LONG_TTL_S
+    request.billed_uncached = sum(part.uncached for part in parts)
+    request.billed_read = sum(part.read for part in parts)
+    request.billed_long = sum(part.written_long + part.written_other * all_long for part in parts)
+    request.billed_written = sum(part.written for part in parts) - request.billed_long
+    request.billed_output = sum(part.generated for part in parts)

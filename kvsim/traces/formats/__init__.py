@@ -21,6 +21,7 @@ FORMATS = {
     "dynamo": "dynamo",
     "tracelab": "tracelab",
     "litellm": "litellm",
+    "claude-code": "claude_code",
     "opentelemetry": "opentelemetry",
     "sharegpt": "sharegpt",
     **dict.fromkeys(("api", "openai", "anthropic"), "api"),
@@ -36,7 +37,7 @@ _OTHER_KEYS = {
     *("duration_unit", "input_excludes_cached"),
 }
 _LOG_KEYS = {"tokenizer", "media_tokens", "output_tokens", "turn_gap_s"}
-LOG_FORMATS = ("litellm", "opentelemetry", "sharegpt", "api", "openai", "anthropic")
+LOG_FORMATS = ("litellm", "claude-code", "opentelemetry", "sharegpt", "api", "openai", "anthropic")
 _ID_FORMATS = {
     "converted": {"block_size"},
     "mooncake": {"block_size", "time_unit", "id_scope", "turns", "rate_per_s"},

@@ -54,13 +54,13 @@ if TYPE_CHECKING:
     from kvsim.studies.schema import schema as schema
     from kvsim.studies.scopes import Scopes as Scopes
     from kvsim.studies.scopes import scopes as scopes
-    from kvsim.studies.sweeps.sweep import Sweep as Sweep
     from kvsim.studies.sizing.fleet import Sizing as Sizing
     from kvsim.studies.sizing.fleet import size as size
     from kvsim.studies.sizing.headroom import Headroom as Headroom
     from kvsim.studies.sizing.headroom import headroom as headroom
     from kvsim.studies.sizing.rollouts import RolloutPlan as RolloutPlan
     from kvsim.studies.sizing.rollouts import plan_rollout as plan_rollout
+    from kvsim.studies.sweeps.sweep import Sweep as Sweep
     from kvsim.studies.traffic import read_traffic as read_traffic
     from kvsim.studies.validate import Validation as Validation
     from kvsim.studies.validate import validate as validate

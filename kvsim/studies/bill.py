@@ -128,7 +128,7 @@ def bill(traffic: Traffic, overrides: Overrides = (), *, progress: Progress | No
 
 def checked_bill(scenario: Scenario, trace: Trace, *, as_recorded: bool = False) -> Bill:
     check_hosted(scenario)
-    _check_order(trace)
+    check_order(trace)
     return bill_trace(scenario, trace, as_recorded=as_recorded)
 
 
@@ -178,7 +178,7 @@ def check_hosted(scenario: Scenario) -> None:
         raise InputError("is for a fleet, and does not apply to a bill", key=unused[0])
 
 
-def _check_order(trace: Trace) -> None:
+def check_order(trace: Trace) -> None:
     """An API puts tools first, so a change in them ends all reuse wherever they were listed."""
     if not any(segment.scope for segment in trace.segments):
         return  # a log's prompts are laid out in that order

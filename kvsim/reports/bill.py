@@ -20,9 +20,7 @@ _READABLE = {
 def amount(value: float | None) -> str:
     if value is None:
         return "-"
-    if value >= 100 or value == 0:
-        return f"{value:,.2f}".removesuffix(".00")
-    return f"{value:.{6 if value < 1 else 2 if value >= 10 else 4}f}".rstrip("0").rstrip(".")
+    return f"{value:,.{6 if value < 1 else 2 if value >= 10 else 4}f}".rstrip("0").rstrip(".")
 
 
 def data(bill: Bill, by: Sequence[str]) -> object:

@@ -18,8 +18,8 @@ def advice(ledger: Ledger, charges: list[Charge], costs: Costs, writes: Writes) 
             return []
         least = min(used.terms.min_tokens for used in ledger.used.values())
         return [
-            f"Nothing is cached. That takes a shared prefix of {least:,} tokens or more, and a"
-            " breakpoint after it where the provider has them."
+            f"Nothing is cached. That takes a shared prefix of {least:,} tokens or more that"
+            " returns within the TTL, and a breakpoint after it where the provider has them."
         ]
     if costs.input_cost < costs.input_cost_uncached:
         return []

@@ -24,6 +24,9 @@ def examples(language):
 def test_a_scenario_runs(text, tmp_path):
     (path := tmp_path / "s.yaml").write_text(text)
     workload = {} if "workload:" in text else {"workload.generate.duration_s": 20}
+    if "provider:" in text:
+        assert kvsim.bill(path, workload).summary.input_cost > 0
+        return
     summary = kvsim.run(path, workload).summary
     assert summary.outcomes.completed > 0.9 * summary.requests
 

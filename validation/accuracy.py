@@ -11,6 +11,7 @@ import cpu_server
 import forms
 import kv_capacity
 import llmd_routing
+import provider_usage
 import public_runs
 import roofline
 import ttl
@@ -173,6 +174,7 @@ def main() -> None:
             **cpu_server.tables(),
             routing=llmd_routing.table(),
             ttl=ttl.table(data),
+            provider_usage=provider_usage.table(data),
             kv_capacity=kv_capacity.table(data),
             roofline=roofline.table(data),
             uncalibrated=median_table(

@@ -98,6 +98,7 @@ class _Text(Struct):
     linear_num_value_heads: SizeOrZero = 0
     linear_key_head_dim: SizeOrZero = 0
     linear_value_head_dim: SizeOrZero = 0
+    linear_conv_kernel_dim: Size = 4
     kv_lora_rank: SizeOrZero = 0
     q_lora_rank: SizeOrZero = 0
     qk_nope_head_dim: SizeOrZero = 0
@@ -189,6 +190,8 @@ def _shape(name: str, config: dict[str, Any]) -> ModelShape:
     routed = any(split == "expert" for split, _, _ in counts)
     indexed = sum(map(text.indexed, range(len(layer_types))))
     routed_size = text.num_experts_per_tok * text.moe_intermediate_size
+    keys = text.linear_num_key_heads * text.linear_key_head_dim
+    states = text.linear_num_value_heads * text.linear_value_head_dim
     return ModelShape(
         name=name,
         architecture=family,
@@ -213,6 +216,8 @@ def _shape(name: str, config: dict[str, Any]) -> ModelShape:
         weights=tuple(Weights(*key, params) for key, params in counts.items()),
         vision=_vision(outer.vision_config, family) if outer.vision_config else None,
         fp8_kv=quantization.fp8_kv,
+        state_values=states * text.linear_key_head_dim,
+        convolution_values=(2 * keys + states) * (text.linear_conv_kernel_dim - 1),
     )
 
 

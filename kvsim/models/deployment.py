@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 from kvsim.models.catalog import choose
 from kvsim.models.gpus import find_gpu, known_gpu
+from kvsim.models.groups import is_grouped, unmodelled_layout
 from kvsim.models.memory import block_size_of, kv_capacity, usable_tokens
 from kvsim.models.settings import (
     MODELLED,
     SglangSettings,
     VllmSettings,
+    hybrid_vllm_settings,
     sglang_settings,
     version_of,
     vllm_settings,
@@ -47,6 +49,7 @@ class Deployment(NamedTuple):
     gpu: str = ""
     ranks: int = 1  # data-parallel; `settings` are of one, and `gpus` of all
     speculates: bool = False  # which is not modelled
+    engine: Vllm | Sglang = Vllm()  # with what its profile says of it
 
 
 def resolve(engine: Vllm | Sglang) -> Deployment:
@@ -68,7 +71,7 @@ def resolve(engine: Vllm | Sglang) -> Deployment:
     gpus, gpu = engine.flags.tp * ranks, engine.gpu or ""
     speculates = any(_SPECULATIVE.search(flag) for flag in engine.unmodelled)
     return Deployment(
-        engine.kind, description, settings, timing, gpus, notes, gpu, ranks, speculates
+        engine.kind, description, settings, timing, gpus, notes, gpu, ranks, speculates, engine
     )
 
 
@@ -83,23 +86,34 @@ def settings_of(
         notes.append(f"Not modelled, and may change the results: {', '.join(engine.unmodelled)}.")
     kv_tokens = stated_kv_tokens(engine)
     shape = local_model(engine.model or "")
+    blocks = None
+    if isinstance(engine, Vllm) and engine.kv_tokens is None:
+        blocks = engine.flags.num_gpu_blocks_override
     if kv_tokens is None:
         if not engine.model or known_gpu(engine.gpu or "") is None:
             cause = "is needed without a known model and GPU: see the engine's start-up log"
             raise InputError(cause, key="engine.kv_tokens")
         shape = shape or find_model(engine.model)
         memory = kv_capacity(engine, shape, find_gpu(engine.gpu or ""))
-        kv_tokens = memory.usable_tokens
+        kv_tokens, blocks = memory.usable_tokens, memory.pool_blocks
         derived = "KV capacity is derived; the start-up log has the real one (engine.kv_tokens)."
         notes += [derived, *memory.notes]
     if shape is not None:
         context_tokens = shape.context_tokens
-        notes += _hybrid_notes(shape)
+        notes += _hybrid_notes(shape, engine)
     gpu = known_gpu(engine.gpu or _USUAL_GPU)
     if gpu is None:
         gpu = find_gpu(_USUAL_GPU)
         notes.append(f"Flags that are not given have their defaults on an {_USUAL_GPU}.")
+    grouped = shape if shape is not None and is_grouped(shape, engine.flags, gpu) else None
     if isinstance(engine, Vllm):
+        if grouped is not None:
+            settings = hybrid_vllm_settings(engine, gpu, grouped, kv_tokens, blocks)
+            notes.append(_groups_note(grouped, settings))
+            return settings
+        if isinstance(interval := engine.flags.prefix_cache_retention_interval, int) and interval:
+            cause = "needs a model whose sliding-window layers have groups of their own"
+            raise InputError(cause, key="engine.flags.prefix_cache_retention_interval")
         return vllm_settings(engine, gpu, kv_tokens, context_tokens)
     return sglang_settings(engine.flags, gpu, kv_tokens, context_tokens)
 
@@ -138,13 +152,32 @@ def _version_notes(engine: Vllm | Sglang) -> list[str]:
     return [f"{rules} and {defaults}; set any flag whose default differs."]
 
 
-def _hybrid_notes(shape: ModelShape) -> list[str]:
-    if not shape.hybrid:
+def _hybrid_notes(shape: ModelShape, engine: Vllm | Sglang) -> list[str]:
+    layout = unmodelled_layout(shape) or (
+        "sliding-window or linear-attention layers" if isinstance(engine, Sglang) else ""
+    )
+    if not shape.hybrid or not layout:
         return []
     return [
-        f"{_short(shape.name)} has sliding-window or linear-attention layers, whose caching is not"
-        " modelled: hit rate and KV use are those of full attention."
+        f"{_short(shape.name)} has {layout}, whose caching is not modelled: hit rate and KV use are"
+        " those of full attention."
     ]
+
+
+def _groups_note(shape: ModelShape, settings: VllmSettings) -> str:
+    groups = settings.groups
+    assert groups is not None
+    kind = "window" if groups.window_tokens else "state"
+    kept = f"a {kind} is kept at prompt ends and where prompts part"
+    if groups.interval_blocks == 1:
+        kept = f"every {kind} that a step leaves is kept"
+    elif groups.interval_blocks:
+        kept += f", and every {groups.interval_blocks * groups.block_size:,} tokens"
+    return (
+        f"{_short(shape.name)} is a hybrid: its KV tokens are the figure that this vLLM logs for"
+        f" {groups.pool_blocks(settings.kv_tokens):,} blocks, shared by {groups.group_count + 1}"
+        f" groups of layers. A hit needs a {kind}; {kept} (prefix_cache_retention_interval)."
+    )
 
 
 def _short(model: str) -> str:

@@ -7,7 +7,10 @@ from msgspec import Struct
 
 from kvsim.models.gpus import Gpu
 from kvsim.models.graphs import sglang_graph_batch
+from kvsim.models.groups import is_grouped, unmodelled_layout
 from kvsim.models.settings import (
+    groups_of,
+    hybrid_vllm_settings,
     sglang_chunk_tokens,
     version_of,
     vllm_batch_limits,
@@ -80,6 +83,7 @@ class Memory(Struct, frozen=True):
     kv_bytes_per_token: int | None = None  # on one GPU
     memory_fraction: float | None = None
     gib: Breakdown | None = None
+    pool_blocks: int | None = None  # of a hybrid on vLLM, for all its groups of layers
 
 
 def served_shape(shape: ModelShape, flags: VllmFlags | SglangFlags) -> ModelShape:
@@ -117,11 +121,15 @@ def kv_capacity(
         if shape.full_layers:  # window layers have a smaller pool of their own
             layer_bytes = shape.layer_kv_bytes(flags.tp, flags.kv_cache_dtype)
             token_bytes -= (1 - _SGLANG_WINDOW_RATIO) * shape.sliding_layers * layer_bytes
+    block, grouped = block_size_of(engine), is_grouped(shape, flags, gpu)
+    if grouped and isinstance(engine, Vllm):  # until the end, tokens are those of one group
+        groups = groups_of(engine, gpu, shape, shape.context_tokens)
+        block = groups.block_size
+        token_bytes = groups.layers * shape.layer_kv_bytes(flags.tp, flags.kv_cache_dtype)
     token_bytes *= shape.stage_share(flags.pp)
 
-    block = block_size_of(engine)
     tokens = int(parts["kv"] * GIB / token_bytes)
-    given = _given_tokens(engine, token_bytes, tokens)
+    given = _given_tokens(engine, block, token_bytes, tokens)
     tokens = (tokens if given is None else given) // block * block
     total = gpu.memory_mib / 1024
     parts |= {"weights": weights, "kv": tokens * token_bytes / GIB}
@@ -144,12 +152,15 @@ def kv_capacity(
         notes.append("KV is taken to be 16-bit; for sparse attention, an engine may choose FP8.")
     if shape.vision:
         notes.append("The vision encoder's weights are counted, and its activations are not.")
-    if shape.hybrid:
-        notes.append(_hybrid_note(engine, shape))
+    usable, blocks = usable_tokens(engine, tokens), None
+    if grouped and isinstance(engine, Vllm):
+        blocks = tokens // block
+        usable = tokens = hybrid_vllm_settings(engine, gpu, shape, None, blocks).kv_tokens
+    if grouped or (shape.hybrid and (unmodelled_layout(shape) or isinstance(engine, Sglang))):
+        notes.append(_hybrid_note(engine, shape, blocks, block))
     gib = Breakdown(total, unclaimed=unclaimed, **parts)
     source: Literal["derived", "flags"] = "derived" if given is None else "flags"
-    usable = usable_tokens(engine, tokens)
-    return Memory(tokens, usable, source, tuple(notes), round(token_bytes), fraction, gib)
+    return Memory(tokens, usable, source, tuple(notes), round(token_bytes), fraction, gib, blocks)
 
 
 def usable_tokens(engine: Vllm | Sglang, logged_tokens: int) -> int:
@@ -241,12 +252,14 @@ def _free_gib(flags: VllmFlags | SglangFlags, gpu: Gpu, overheads: Overheads) ->
     return gpu.memory_mib / 1024 - _DRIVER_GIB - context
 
 
-def _given_tokens(engine: Vllm | Sglang, token_bytes: float, room_tokens: int) -> int | None:
+def _given_tokens(
+    engine: Vllm | Sglang, block_size: int, token_bytes: float, room_tokens: int
+) -> int | None:
     if isinstance(engine, Sglang):
         cap = engine.flags.max_total_tokens
         return cap if cap and cap < room_tokens else None
     if blocks := engine.flags.num_gpu_blocks_override:
-        return blocks * block_size_of(engine)
+        return blocks * block_size
     size = engine.flags.kv_cache_memory_bytes
     return int(size / token_bytes) if size else None
 
@@ -270,19 +283,16 @@ def _check_split(shape: ModelShape, flags: VllmFlags | SglangFlags) -> None:
         raise InputError(f"must divide the tensor-parallel size, {tp}", key="engine.flags.ep_size")
 
 
-def _hybrid_note(engine: Vllm | Sglang, shape: ModelShape) -> str:
+def _hybrid_note(engine: Vllm | Sglang, shape: ModelShape, blocks: int | None, size: int) -> str:
+    layers = f"{shape.sliding_layers} of its {shape.layers} layers see only a window"
     if shape.linear_layers:
         layers = f"{shape.linear_layers} of its {shape.layers} layers keep a state for each request"
-        effect = (
-            "vLLM takes the states out of this figure, so it is an upper bound"
-            if isinstance(engine, Vllm)
-            else "their separate pool can fill before this one"
-        )
+    if blocks is not None:
+        effect = f"this is what vLLM logs for one pool of {blocks:,} blocks of {size:,} tokens"
+    elif isinstance(engine, Sglang) and shape.full_layers:
+        effect = "this is the full layers' pool, and the others' can fill first"
+    elif shape.linear_layers:
+        effect = "vLLM takes the states out of this figure, so it is an upper bound"
     else:
-        layers = f"{shape.sliding_layers} of its {shape.layers} layers see only a window"
-        effect = (
-            "this is the full layers' pool, and the window layers' can fill first"
-            if isinstance(engine, Sglang) and shape.full_layers
-            else "they are counted in full here, so more tokens of long requests fit"
-        )
+        effect = "they are counted in full here, so more tokens of long requests fit"
     return f"Not a plain capacity: {shape.name} is a hybrid, and {layers}; {effect}."

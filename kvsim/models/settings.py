@@ -1,9 +1,12 @@
 """What each engine makes of its flags: its defaults, and the settings that it would refuse."""
 
 import re
+from fractions import Fraction
 from typing import NamedTuple
 
 from kvsim.models.gpus import Gpu
+from kvsim.models.groups import Groups, bad_flag, vllm_groups
+from kvsim.models.shape import ModelShape
 from kvsim.scenario.errors import InputError
 from kvsim.scenario.flags import SglangFlags, VllmFlags
 from kvsim.scenario.types import Sglang, Vllm
@@ -27,6 +30,7 @@ class VllmSettings(NamedTuple):
     priority: bool
     reserve_full_isl: bool
     watermark_blocks: int
+    groups: Groups | None = None  # of a hybrid, whose `kv_tokens` is the figure that vLLM logs
 
 
 class SglangSettings(NamedTuple):
@@ -62,32 +66,78 @@ def vllm_settings(
     length = flags.max_model_len or min(context_tokens or kv_tokens, kv_tokens)
     if length > kv_tokens:
         cause = f"{length:,} is more than the {kv_tokens:,} tokens of KV; vLLM would not start"
-        raise _bad_flag("max_model_len", cause)
+        raise bad_flag("max_model_len", cause)
+    return _vllm_settings(engine, gpu, kv_tokens, block_size, length, kv_tokens // block_size + 1)
 
+
+def hybrid_vllm_settings(
+    engine: Vllm, gpu: Gpu, shape: ModelShape, logged_tokens: int | None, blocks: int | None
+) -> VllmSettings:
+    """From the capacity that vLLM logs, or from the pool's size if that is known."""
+    length = engine.flags.max_model_len or shape.context_tokens
+    if blocks is None:
+        length = engine.flags.max_model_len or min(length, logged_tokens or length)
+        groups = groups_of(engine, gpu, shape, length)
+        blocks = groups.pool_blocks(logged_tokens or 0)
+    else:
+        groups = groups_of(engine, gpu, shape, length)
+        if not engine.flags.max_model_len and blocks < groups.blocks_for(length):
+            length = max(1, groups.longest_request(blocks))
+            groups = groups_of(engine, gpu, shape, length)
+        logged_tokens = groups.logged_tokens(blocks)
+    longest = min(length, groups.longest_request(blocks))
+    if engine.flags.max_model_len and blocks < groups.blocks_for(length):
+        needs = f"{groups.blocks_for(length):,} blocks of {groups.block_size:,} tokens"
+        cause = f"{length:,} needs {needs}, and the pool has {blocks:,}; vLLM would not start"
+        raise bad_flag("max_model_len", cause)
+    if not longest or not logged_tokens:
+        raise InputError(f"is too small for one request of {shape.name}", key="engine.kv_tokens")
+    settings = _vllm_settings(engine, gpu, logged_tokens, groups.block_size, length, blocks)
+    groups = groups._replace(blocks_per_token=Fraction(blocks, logged_tokens))
+    return settings._replace(max_model_len=longest, groups=groups)
+
+
+def groups_of(engine: Vllm, gpu: Gpu, shape: ModelShape, length: int) -> Groups:
+    flags, version = engine.flags, version_of(engine)
+    in_flight_tokens = vllm_batch_limits(flags, gpu, length, version)[0] * (1 + _overlaps(engine))
+    block_size = vllm_block_size(flags, version)
+    return vllm_groups(shape, flags, version, block_size, length, in_flight_tokens)
+
+
+def _overlaps(engine: Vllm) -> bool:
+    return _on(engine.flags.async_scheduling, engine, _ASYNC_SINCE) and not engine.on_cpu
+
+
+def _on(flag: bool | None, engine: Vllm, since: Version) -> bool:
+    return version_of(engine) >= since if flag is None else flag
+
+
+def _vllm_settings(
+    engine: Vllm, gpu: Gpu, kv_tokens: int, block_size: int, length: int, blocks: int
+) -> VllmSettings:
+    """`blocks` includes the one that stays empty."""
+    flags, version = engine.flags, version_of(engine)
     budget, seqs = vllm_batch_limits(flags, gpu, length, version)
     if budget < seqs:
         cause = f"{seqs:,} is more than max_num_batched_tokens ({budget:,}); vLLM would not start"
-        raise _bad_flag("max_num_seqs", cause)
+        raise bad_flag("max_num_seqs", cause)
     if budget < length and not flags.enable_chunked_prefill:
         cause = f"must be at least max_model_len ({length:,}) when chunked prefill is off"
-        raise _bad_flag("max_num_batched_tokens", cause)
-
-    def on(flag: bool | None, since: Version) -> bool:
-        return version >= since if flag is None else flag
+        raise bad_flag("max_num_batched_tokens", cause)
 
     return VllmSettings(
         kv_tokens=kv_tokens,
         block_size=block_size,
         caching=flags.enable_prefix_caching,
-        overlap=on(flags.async_scheduling, _ASYNC_SINCE) and not engine.on_cpu,
+        overlap=_overlaps(engine),
         max_num_seqs=seqs,
         max_num_batched_tokens=budget,
         max_model_len=length,
         chunking=flags.enable_chunked_prefill,
         chunk_cap=flags.long_prefill_token_threshold if flags.enable_chunked_prefill else 0,
         priority=flags.scheduling_policy == "priority",
-        reserve_full_isl=on(flags.scheduler_reserve_full_isl, MODELLED["vllm"]),
-        watermark_blocks=int(flags.watermark * (kv_tokens // block_size + 1)),  # + the null block
+        reserve_full_isl=_on(flags.scheduler_reserve_full_isl, engine, MODELLED["vllm"]),
+        watermark_blocks=int(flags.watermark * blocks),
     )
 
 
@@ -125,7 +175,7 @@ def sglang_settings(
     chunk = sglang_chunk_tokens(flags, gpu)
     if chunk % flags.page_size:
         cause = f"{chunk:,} is not a multiple of page_size; SGLang would not start"
-        raise _bad_flag("chunked_prefill_size", cause)
+        raise bad_flag("chunked_prefill_size", cause)
     running = flags.max_running_requests or min(max(512 * kv_tokens // context, 2048), 4096)
     return SglangSettings(
         kv_tokens=kv_tokens,
@@ -147,7 +197,3 @@ def _whole_blocks(kv_tokens: int, block_size: int) -> int:
     if kv_tokens < block_size:
         raise InputError(f"is less than one block of {block_size:,}", key="engine.kv_tokens")
     return kv_tokens // block_size * block_size
-
-
-def _bad_flag(name: str, cause: str) -> InputError:
-    return InputError(cause, key=f"engine.flags.{name}")

@@ -68,6 +68,8 @@ class ModelShape(NamedTuple):
     vision: Vision | None
     fp8_kv: bool  # the checkpoint asks for FP8 KV, which `auto` follows
     notes: tuple[str, ...] = ()
+    state_values: int = 0  # of one request in one linear-attention layer
+    convolution_values: int = 0  # the last inputs, which that layer also keeps
 
     @property
     def layers(self) -> int:
@@ -163,6 +165,11 @@ class ModelShape(NamedTuple):
         else:
             elements = max(1, self.kv_heads // tp) * (self.qk_head_dim + self.v_head_dim)
         return elements * (1 if fp8 else 2)
+
+    def layer_state_bytes(self, tp: int, dtype: str) -> int:
+        """One request in one linear-attention layer on one GPU."""
+        size = self.state_values * (4 if dtype == "float32" else 2) + self.convolution_values * 2
+        return size // tp
 
     def kv_bytes_per_token(self, tp: int = 1, kv_dtype: str = "auto") -> int:
         """On one GPU, in all full and sliding-window layers."""

@@ -3,10 +3,12 @@
 import json
 import shlex
 
+from msgspec import to_builtins
+
 from kvsim.reports.wording import Table, View, cost_text, figure, money
 from kvsim.sim.results.types import SloCheck
 from kvsim.studies.sizing.fleet import Sizing
-from kvsim.studies.sizing.types import Outcome, Sized, SizeSummary
+from kvsim.studies.sizing.types import Outcome, SizeAtError, Sized, SizeSummary
 
 _CONDITIONS = {
     "as_written": "as written",
@@ -40,9 +42,24 @@ def view(sizing: Sizing) -> View:
     command = None
     if summary.replicas:
         sets = [f"engine={json.dumps(best.engine)}"] * several
+        if any(each.prefill_replicas for each in summary.candidates):
+            sets = sets * (len({json.dumps(each.engine) for each in summary.candidates}) > 1)
+            sets += _pool_overrides(sizing)
         command = run_options([*sets, f"fleet.replicas={summary.replicas}"])
     shown = [(name, text) for name, text in facts.items() if text]
     return View(_headline(summary), shown, tables, notes * several + summary.notes, command)
+
+
+def _pool_overrides(sizing: Sizing) -> list[str]:
+    if sizing.scenario is None or sizing.scenario.disaggregation:
+        return [f"disaggregation.prefill.replicas={sizing.summary.prefill_replicas}"]
+    fleet, changes = sizing.scenario.fleet, sizing.scenario.changes
+    return [
+        "disaggregation=null",
+        f"fleet.router={fleet.router}",
+        *[f"fleet.router_options={json.dumps(fleet.router_options)}"] * bool(fleet.router_options),
+        *[f"changes={json.dumps(to_builtins(changes))}"] * bool(changes),
+    ]
 
 
 def run_options(overrides: list[str]) -> tuple[str, str]:
@@ -82,7 +99,7 @@ def _headline(summary: SizeSummary) -> list[str]:
         return [f"No fleet meets this SLO: {reason}", best.name]
     also = " and ".join(_CONDITIONS[each.condition] for each in summary.conditions[1:])
     lines = [
-        f"The SLO needs {replicas_text(summary.replicas)}"
+        f"The SLO needs {_fleet_text(best)}"
         f" ({summary.gpus:,} GPU{'s' * (summary.gpus != 1)})"
         + (f", to hold also {also}" if also else ""),
         best.name,
@@ -92,10 +109,27 @@ def _headline(summary: SizeSummary) -> list[str]:
         lines[0] += ", but OVERLOADED: they pass only because the traffic ends or is shed; " + (
             f"{enough:,} keep up" if enough else "no fleet of a similar size keeps up"
         )
+    split = bool(best.prefill_replicas)
+    if others := [each for each in summary.candidates if bool(each.prefill_replicas) != split]:
+        rival, kind = others[0], "An ordinary" if split else "A disaggregated"
+        needs = f"needs {_fleet_text(rival)} ({rival.gpus or 0:,} GPUs)"
+        lines.append(f"{kind} fleet {needs if rival.replicas else 'cannot meet it'}")
     if close := sum(each.within_model_error for each in summary.candidates):
-        others = f"{close} other set-up{'s' * (close > 1)}"
-        lines.append(f"Too close to call: its lead over {others} is within the model error")
+        rivals = f"{close} other set-up{'s' * (close > 1)}"
+        lines.append(f"Too close to call: its lead over {rivals} is within the model error")
     return lines
+
+
+def _fleet_text(row: Sized) -> str:
+    if row.prefill_replicas:
+        return f"{row.prefill_replicas:,} prefill and {row.replicas or 0:,} decode replicas"
+    return replicas_text(row.replicas or 0)
+
+
+def _count(row: Sized | SizeAtError) -> str:
+    if row.replicas and row.prefill_replicas:
+        return f"{row.prefill_replicas}P+{row.replicas}D"
+    return str(row.replicas or "")
 
 
 def _needs(summary: SizeSummary) -> str:
@@ -121,7 +155,7 @@ def _model_error(summary: SizeSummary) -> str:
     if not best.model_error:
         return ""
     ends = "; ".join(
-        f"{end.replicas or f'none up to {end.most_replicas}'} with steps x {end.step_scale:.2f}"
+        f"{_count(end) or f'none up to {end.most_replicas}'} with steps x {end.step_scale:.2f}"
         for end in best.model_error
     )
     verdict = "DEPENDS on it" if summary.depends_on_model_error else "holds at both ends"
@@ -146,7 +180,7 @@ def _row(outcome: Outcome, condition: str) -> tuple[str, ...]:
 
 def _ranking(summary: SizeSummary) -> Table:
     def row(each: Sized) -> tuple[str, ...]:
-        ends = " to ".join(str(end.replicas or "?") for end in each.model_error)
+        ends = " to ".join(_count(end) or "?" for end in each.model_error)
         remarks = {
             "close": each.within_model_error,
             "overloaded": each.overloaded,
@@ -155,7 +189,7 @@ def _ranking(summary: SizeSummary) -> Table:
         }
         return (
             each.name,
-            f"{each.replicas or '-'}" + (f" ({ends})" if ends else ""),
+            (_count(each) or "-") + (f" ({ends})" if ends else ""),
             f"{each.gpus or '-'}",
             *[money(each.cost.per_million_requests if each.cost else None)] * priced,
             each.step_times or "-",

@@ -5,13 +5,23 @@ from typing import NamedTuple
 
 from kvsim.models.profile import Errors
 from kvsim.sim.results.percentiles import FIGURES
-from kvsim.sim.results.types import Group, Latency, SloCheck, Spending, StepTimes, Summary
+from kvsim.sim.results.types import (
+    Disaggregated,
+    Group,
+    Latency,
+    SloCheck,
+    Spending,
+    StepTimes,
+    Summary,
+)
 
 _LATENCIES = {
     "ttft_ms": "Time to first token",
     "front_end_ms": "  in the front end",
     "queue_ms": "  in the queue",
     "prefill_ms": "  in prefill",
+    "transfer_ms": "  in KV transfer",
+    "decode_wait_ms": "  on decode",
     "ttfc_ms": "Time to first content",
     "tpot_ms": "Time per output token",
     "itl_ms": "Inter-token latency",
@@ -81,6 +91,12 @@ def slo_name(key: str) -> str:
 
 def headline(summary: Summary) -> list[str]:
     setup = summary.setup
+    if pools := summary.disaggregation:
+        return [
+            f"{name}: {pool.replicas:,} replica{'s' * (pool.replicas > 1)} of {pool.description};"
+            f" {pool.kv_tokens:,} KV tokens each; {pool.router} routing"
+            for name, pool in (("Prefill", pools.prefill), ("Decode", pools.decode))
+        ]
     replicas = f"{setup.replicas:,} replica{'s' * (setup.replicas > 1)}"
     return [
         f"{replicas} of {setup.description}",
@@ -111,12 +127,28 @@ def _facts(summary: Summary) -> list[tuple[str, str]]:
         "Output": f"{summary.output_tokens_per_s:,.0f} tokens/s"
         + _without(summary, "output_tokens_per_s"),
         "GPUs": gpus,
+        **(_pool_facts(summary.disaggregation) if summary.disaggregation else {}),
         "Cost": cost_text(summary.cost) if summary.cost else "",
         "Preemptions": f"{summary.preemptions:,}" if summary.preemptions else "",
         "Step times": trust(summary.step_times),
         "Evidence": evidence_text(summary),
     }
     return [(name, text) for name, text in facts.items() if text]
+
+
+def _pool_facts(pools: Disaggregated) -> dict[str, str]:
+    uses = [
+        f"{name} {pool.peak_gpus:,} GPUs, busy {share(pool.busy_share)} of the time"
+        for name, pool in (("prefill", pools.prefill), ("decode", pools.decode))
+    ]
+    transfers = [
+        f"{pools.transferred_gb:,.1f} GB, in the {pools.flow} flow",
+        f"up to {share(pools.peak_pinned_share)} of a prefill replica's KV pinned",
+        f"{pools.handshakes:,} handshakes" * bool(pools.handshakes),
+        f"decode prefilled {pools.prefilled_on_decode:,} requests"
+        * bool(pools.prefilled_on_decode),
+    ]
+    return {"Pools": "; ".join(uses), "KV transfer": "; ".join(filter(None, transfers))}
 
 
 def evidence_text(summary: Summary) -> str:
@@ -176,7 +208,8 @@ def errors(error: Errors) -> str:
 def latency_table(summary: Summary) -> Table:
     affected = {name for each in summary.not_modelled for name in each.affects}
     latencies = {
-        label + " †" * (name in affected): getattr(summary, name)
+        label + " †" * (name in affected): getattr(summary.disaggregation, name, None)
+        or getattr(summary, name, None)
         for name, label in _LATENCIES.items()
     }
     if summary.setup.loop == "closed" or any(c.name.startswith("session") for c in summary.slo):
@@ -193,15 +226,34 @@ def latency_table(summary: Summary) -> Table:
 
 def miss_table(summary: Summary) -> Table:
     parts = {"hit": summary.cached_tokens}
+    if summary.tiers:
+        parts = {f"hit: {tier}": n for tier, n in summary.hit_tokens.items()}
     parts |= {f"missed: {cause.replace('_', ' ')}": n for cause, n in summary.miss_tokens.items()}
     rows = [(name, f"{n:,}", share(n / summary.input_tokens)) for name, n in parts.items() if n]
     return Table(("Prompt tokens", "count", "share"), rows)
+
+
+def tier_table(summary: Summary) -> Table:
+    rows = [
+        (
+            f"{tier.name}, {'shared' if tier.shared else 'each replica'}",
+            f"{tier.tokens:,}",
+            figure(tier.gib),
+            share(tier.hit_tokens / summary.input_tokens if summary.input_tokens else None),
+            figure(tier.read_bytes / 1e9),
+            figure(tier.written_bytes / 1e9),
+        )
+        for tier in summary.tiers
+    ]
+    return Table(("Cache tier", "tokens", "GiB", "hits", "GB read", "GB written"), rows)
 
 
 def _tables(summary: Summary) -> list[Table]:
     found = [latency_table(summary)]
     if summary.input_tokens:
         found.append(miss_table(summary))
+    if summary.tiers:
+        found.append(tier_table(summary))
     if summary.slo:
         header = ("SLO met" if summary.slo_met else "SLO missed", "limit", "result", "")
         footnote = "Failed requests count as slower than any limit."

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from kvsim.scenario.fields import Count, Section, Tokens, TokensOrZero
+from kvsim.scenario.tiers import Gib
 
 Fraction = Annotated[float, Meta(gt=0, le=1)]
 Gpus = Annotated[int, Meta(ge=1, le=1024)]
@@ -54,6 +55,11 @@ class VllmFlags(_Flags, frozen=True):
     enable_extensible_kv_cache: bool | None = None
     kv_cache_memory_bytes: Annotated[int, Meta(ge=1, le=10**13)] | None = None
     num_gpu_blocks_override: Count | None = None
+    kv_offloading_size: Gib | None = None
+    kv_offloading_backend: Literal["native", "lmcache"] | None = None
+    disable_hybrid_kv_cache_manager: bool = False
+    prefix_cache_retention_interval: TokensOrZero | Literal["None", "none"] | None = None
+    mamba_ssm_cache_dtype: Literal["auto", "float32", "float16", "bfloat16"] = "auto"
 
     @property
     def ep(self) -> int:
@@ -85,6 +91,16 @@ class SglangFlags(_Flags, frozen=True):
     cuda_graph_max_bs: Count | None = None
     mem_fraction_static: Fraction | None = None
     max_total_tokens: Count | None = None
+    enable_hierarchical_cache: bool = False
+    hicache_ratio: Annotated[float, Meta(gt=0, le=1e6)] | None = None
+    hicache_size: Gib | None = None  # in fact GB, for each GPU
+    hicache_write_policy: (
+        Literal["write_through", "write_through_selective", "write_back"] | None
+    ) = None
+    hicache_storage_backend: str | None = None
+    hicache_storage_prefetch_policy: Literal["best_effort", "wait_complete", "timeout"] | None = (
+        None
+    )
 
     def __post_init__(self) -> None:
         for short, long in SGLANG_SYNONYMS.items():

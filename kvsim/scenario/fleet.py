@@ -13,7 +13,7 @@ Replicas = Annotated[int, Meta(ge=1, le=MAX_REPLICAS)]
 Whole = Annotated[int, Meta(ge=0, le=10**9)]
 Period = Annotated[float, Meta(ge=0.001, le=1e9)]
 
-_TIMING_FIELDS = 4  # the fields of a Change that come before its kinds
+_TIMING_FIELDS = 5  # the fields of a Change that come before its kinds
 # The keys of a rollout that only some strategies read.
 _KEYS_OF = {
     "rolling": ("max_surge", "max_unavailable", "pause_s"),
@@ -147,6 +147,7 @@ class RouterRestart(Section, frozen=True):
 
 class Flush(Section, frozen=True):
     replica: Whole | None = None
+    tiers: bool = False  # also its own cache tiers
 
 
 class PromptChange(Section, frozen=True):
@@ -169,6 +170,7 @@ class Change(Section, frozen=True):
     every_s: Period | None = None
     until_s: Seconds | None = None
     times: Annotated[int, Meta(ge=1, le=MAX_REPEATS)] | None = None
+    pool: Literal["prefill", "decode"] | None = None  # of a disaggregated fleet; None for both
     rollout: Rollout | None = None
     rollback: Rollback | None = None
     crash: Crash | None = None

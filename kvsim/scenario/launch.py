@@ -82,6 +82,8 @@ def parse_command(line: str) -> Launch:
         raise _error("names two models")
     if flags.get("max_model_len") in (-1, "auto"):  # as long as fits, which is our default
         del flags["max_model_len"]
+    if flags.get("data_parallel_size") == 1:
+        del flags["data_parallel_size"]
     if flags.get("pipeline_parallel_size", 1) != 1:  # memory allows for it; scheduling does not
         unmodelled.append(_spelled("pipeline_parallel_size"))
     images = (_IMAGE.fullmatch(word) for word in before)

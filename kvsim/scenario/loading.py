@@ -104,11 +104,18 @@ def _section(data: dict[str, Any], name: str) -> dict[str, Any]:
     return section if isinstance(section, dict) else {}
 
 
-def _rollouts(data: dict[str, Any]) -> dict[int, dict[str, Any]]:
-    """Each may have an `engine`, as the scenario has."""
+def _rollouts(data: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """With the prefill pool, by their keys. Each may have an `engine`, as the scenario has."""
     changes = data.get("changes")
     listed = enumerate(changes if isinstance(changes, list) else [])
-    return {index: _section(each, "rollout") for index, each in listed if isinstance(each, dict)}
+    found = {
+        f"changes.{index}.rollout": _section(each, "rollout")
+        for index, each in listed
+        if isinstance(each, dict)
+    }
+    if prefill := _section(_section(data, "disaggregation"), "prefill"):
+        found["disaggregation.prefill"] = prefill
+    return found
 
 
 def _resolve_paths(data: dict[str, Any], folder: Path) -> None:
@@ -146,17 +153,17 @@ def _tidy(document: Document, options: bool = False) -> None:
             raise document.locate(error) from None
     engine.setdefault("kind", "vllm")
     _name_unmodelled(engine)
-    for index, rollout in _rollouts(data).items():
+    for place, rollout in _rollouts(data).items():
         try:
             _tidy_rollout(rollout)
         except InputError as error:
-            dotted = f"changes.{index}.rollout.{error.key}"
+            dotted = f"{place}.{error.key}"
             raise document.locate(InputError(error.cause, key=dotted)) from None
 
 
 def _tidy_rollout(rollout: dict[str, Any]) -> None:
     engine = _section(rollout, "engine")
-    for section, field in ((rollout, "strategy"), (engine, "kind")):
+    for section, field in ((rollout, "strategy"), (rollout, "router"), (engine, "kind")):
         if isinstance(section.get(field), str):
             section[field] = section[field].lower().replace("_", "-")
     if "command" in engine:

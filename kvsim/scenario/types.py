@@ -6,6 +6,7 @@ from msgspec import Meta, field
 
 from kvsim.scenario.accept import Accept
 from kvsim.scenario.caching import Caching
+from kvsim.scenario.disaggregation import Disaggregation
 from kvsim.scenario.fields import (
     Count,
     Milliseconds,
@@ -124,6 +125,7 @@ class Scenario(Section, frozen=True):
     warmup_s: Seconds = 0
     seed: int = 0
     prices: Prices | None = None
+    disaggregation: Disaggregation | None = None
     provider: Provider | None = None
     accept: Accept = field(default_factory=Accept)
 

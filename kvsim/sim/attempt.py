@@ -36,6 +36,7 @@ class Attempt:
         self.version = 0
         self.max_tokens = max_tokens
         self.earlier: Attempt | None = None  # the try before this one
+        self.prefill: Prefill | None = None  # its part on a prefill replica, if it has one
         self.client: Watcher | None = None
         self.router: Watcher | None = None
         self.replica = -1
@@ -47,6 +48,7 @@ class Attempt:
         self.first_content_ps = -1  # of the token after its reasoning, if it has any
         self.finished_ps = -1
         self.cached_tokens = 0  # at first admission
+        self.matched_tokens = 0  # further than that, where a hybrid's full attention alone hit
         self.prefilled_tokens = 0  # computed, again after each preemption
         self.output_tokens = 0
         self.preemptions = 0
@@ -83,10 +85,27 @@ class Attempt:
         return count
 
     def first_admitted(self) -> Attempt:
-        """The try whose hit counts for the request; this one if none was admitted."""
-        first, earlier = self, self.earlier
+        """The try, or its prefill, whose hit counts for the request; else this one's."""
+        first, earlier = self.prefilling(), self.earlier
         while earlier is not None:
-            if earlier.scheduled_ps >= 0:
-                first = earlier
+            if earlier.prefilling().scheduled_ps >= 0:
+                first = earlier.prefilling()
             earlier = earlier.earlier
         return first
+
+    def prefilling(self) -> Attempt:
+        """The part of it that computes the prompt."""
+        return self if self.prefill is None else self.prefill
+
+
+class Prefill(Attempt):
+    """What a prefill replica is asked: the same prompt, for one token, and to keep its KV."""
+
+    def __init__(self, whole: Attempt) -> None:
+        super().__init__(whole.request, whole.chain, whole.arrival_ps, 1)
+        self.whole = whole
+        self.text, self.version, self.sent_ps = whole.text, whole.version, whole.sent_ps
+        self.transfer_ps = -1  # when both sides were ready for the transfer
+        self.arrived_ps = -1
+        self.released_ps = -1
+        self.transferred_bytes = 0

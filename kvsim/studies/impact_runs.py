@@ -74,6 +74,9 @@ class Variants:
             baseline = self._run(replace(scenario, changes=()), "Baseline without retries")
         fleet = replace(scenario.fleet, router=_BALANCED_ROUTER, router_options={})
         balanced = replace(scenario, fleet=fleet)
+        if section := scenario.disaggregation:
+            prefill = replace(section.prefill, router=_BALANCED_ROUTER, router_options={})
+            balanced = replace(balanced, disaggregation=replace(section, prefill=prefill))
         # A request that one run never admitted takes its hit from the other.
         warm = np.where(baseline.admitted, baseline.cached_tokens, changed.cached_tokens)
         cold = np.where(changed.admitted, changed.cached_tokens, warm)

@@ -203,6 +203,9 @@ class BlockPool(Cache):
                         assert (copy.later is copy) == (copy.slot >= 0)
                 end, span = span.low, span.below
             assert end == chain.start // self.block_size == self.lookup(chain, end)
+        self._check_counts(cached, held)
+
+    def _check_counts(self, cached: int, held: int) -> None:
         assert cached == self._cached
         assert self._blank >= 0
         assert held * self.block_size <= self.held_tokens()
@@ -284,7 +287,7 @@ class BlockPool(Cache):
         """Give the keys below `end` a span of their own, if there are any."""
         if span.low >= end:
             return
-        lower = span.below = Span(span.chain, span.low, end, span.below)
+        lower = self._lower_part(span, end)
         span.low = end
         for copy in span.copies:
             part = Copy(lower, copy.holders, copy.owner)
@@ -294,6 +297,10 @@ class BlockPool(Cache):
                 self._aside.put(part, copy.rank, -end)
             elif copy.holders == 0:
                 part.link_after(copy)
+
+    def _lower_part(self, span: Span, end: int) -> Span:
+        lower = span.below = Span(span.chain, span.low, end, span.below)
+        return lower
 
     def _join(self, above: Span | None, span: Span) -> Span:
         """Merge a span into the one above if nothing tells them apart. Returns what holds it."""

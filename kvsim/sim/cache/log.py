@@ -40,6 +40,7 @@ class CacheLog:
     def __init__(self, block_size: int) -> None:
         self.chains: list[Chain] = []
         self.times_ps: list[int] = []  # of the events that have been dated
+        self.evictions: list[Event] | None = None  # for whoever takes them as they happen
         self._packed = array("q")  # kind, start and end
         self._append = self._packed.append
         self._last = 0  # the last of those
@@ -68,6 +69,12 @@ class CacheLog:
     def removed(self, kind: int, chain: Chain, start: int, end: int) -> None:
         """Whole blocks of one chain."""
         self._due = self._due or kind != EVICTED
+        if self.evictions is not None and kind == EVICTED:
+            last = self.evictions[-1] if self.evictions else None
+            if last is not None and last.chain is chain and last.start == end:
+                last.start = start
+            else:
+                self.evictions.append(Event(kind, chain, start, end))
         undated = len(self.chains) > len(self.times_ps)
         if undated and self.chains[-1] is chain and self._last >> _BITS == (kind << _BITS) + end:
             self._last -= (end - start) << _BITS

@@ -7,6 +7,7 @@ nothing.
 from heapq import heappush
 from typing import Final
 
+from kvsim.sim.cache.log import Event
 from kvsim.sim.engines.sequence import Sequence
 
 LATER: Final = -1  # an offer: it cannot say yet, and other requests may pass
@@ -15,7 +16,10 @@ LATER: Final = -1  # an offer: it cannot say yet, and other requests may pass
 class Connector:
     def __init__(self, parks: bool = True) -> None:
         self.parks = parks  # a request waits for its load outside the batch; else its step does
+        self.only_decodes = False  # its replica is the decode half of a disaggregated pair
         self.alarms: list[int] = []  # a heap, which the replica shares
+        self.prefetches = False
+        self.evictions: list[Event] | None = None  # the GPU's, if it wants them; leaps then stop
 
     def alarm(self, time_ps: int) -> None:
         """Have the replica make a pass as soon as it can from then on: no leap goes past it."""
@@ -26,6 +30,9 @@ class Connector:
 
     def begin_pass(self, now_ps: int) -> None:
         """Leaps skip the passes that only decode, but not the first after an alarm or a finish."""
+
+    def prefetch(self, sequence: Sequence, hit_tokens: int) -> None:
+        """If it `prefetches`, SGLang calls this in the first pass after a request is queued."""
 
     def offer(self, sequence: Sequence, hit_tokens: int, now_ps: int) -> int:
         """How far a load would carry a waiting request's GPU hit: at most to its length.
@@ -44,12 +51,20 @@ class Connector:
     def admitted(self, sequence: Sequence) -> None:
         """The request is about to be given its first tokens to compute."""
 
-    def step_ps(self, start_ps: int, compute_ps: int) -> int:
-        """How long a step takes, with the loads that it waits for."""
-        return compute_ps
+    def wait_ps(self, start_ps: int, compute_ps: int) -> int:
+        """How much longer a step takes for the loads that it needs."""
+        return 0
 
     def computed(self, sequence: Sequence, now_ps: int, done_ps: int) -> None:
         """A step that ends at `done_ps` brings it to `sequence.kv`. Decoding may go untold."""
+
+    def follows(self, sequence: Sequence) -> bool:
+        """Whether it must be told of each step of a running request."""
+        return False
+
+    def end_pass(self) -> int:
+        """Returns how long the pass's step is held up by writes."""
+        return 0
 
     def keeps(self, sequence: Sequence) -> bool:
         """Whether a request that has its last token holds its KV until the replica's `release`."""
@@ -60,3 +75,6 @@ class Connector:
 
     def flush(self, now_ps: int) -> None:
         """The replica's cache is being reset."""
+
+    def empty_tiers(self) -> None:
+        """What the replica keeps below its GPUs is lost."""

@@ -33,6 +33,13 @@ class Gauges(NamedTuple):
     held_tokens: int
 
 
+class Gate(Ranked):
+    """What a replica must pass before it is advanced."""
+
+    def pass_through(self, until_ps: int) -> None:
+        raise NotImplementedError
+
+
 class Replica(Ranked):
     def __init__(
         self, number: int, cache: Cache, cost: StepCost, gaps: Gaps, overlap: bool, leaps: bool
@@ -41,11 +48,13 @@ class Replica(Ranked):
         self.number = number
         self.ordinal = number  # its seat in the fleet, which its replacement takes over
         self.agenda: Heap[Replica] | None = None
+        self.gate: Gate | None = None
         self.caches = [cache]  # one for each group of layers
         self.log = cache.log
         self.retention: Retention | None = None
         self.alarms: list[int] = []  # a heap of times from which a connector needs a pass
         self.poll_ps = 0  # how often a router or autoscaler reads the gauges; 0 for never
+        self.expected = 0  # handoffs of KV that it must see through before it has drained
         self.cost = cost
         self.front_end: FrontEnd | None = None
         self.busy_ps = 0
@@ -111,6 +120,9 @@ class Replica(Ranked):
         self.log.date(now_ps)
         self.rouse(now_ps)
 
+    def empty_tiers(self) -> None:
+        """After a flush, drop what it keeps below its GPUs too."""
+
     def release(self, attempt: Attempt, now_ps: int) -> None:
         """Let go of the KV that a connector kept at the attempt's finish, if it did."""
 
@@ -129,6 +141,8 @@ class Replica(Ranked):
 
     def advance(self, until_ps: int) -> None:
         """Make the passes that begin before a time, and handle the steps that end by it."""
+        if self.gate is not None:
+            self.gate.pass_through(until_ps)
         if self.agenda is not None and (self.slot < 0 or self.rank != TOUCHED):
             self.agenda.put(self, TOUCHED, self.number)
         if self.poll_ps and until_ps - self._polled_ps >= self.poll_ps:
@@ -153,7 +167,7 @@ class Replica(Ranked):
 
     def in_flight(self) -> int:
         """The attempts that it holds, as far as it has been advanced."""
-        return len(self._live)
+        return len(self._live) + self.expected
 
     def polled(self, now_ps: int) -> Gauges:
         """The gauges as they stood at the last multiple of `poll_ps`."""
@@ -227,6 +241,13 @@ class Replica(Ranked):
         if self.seen is not None:
             self.seen.include(prefill_tokens, decoders, context_tokens, pairs)
         return duration_ps
+
+    def held_up(self, duration_ps: int, wait_ps: int) -> int:
+        """The duration of a step, if there is one, that also waits for something."""
+        if not duration_ps:
+            return 0
+        self.busy_ps += wait_ps
+        return duration_ps + wait_ps
 
     def note_admission(self, sequence: Sequence) -> None:
         attempt = sequence.attempt

@@ -29,9 +29,11 @@ class ConnectedSglang(SglangReplica):
         super().__init__(number, settings, cost, gaps, leaps, ignore_eos)
         self.connector = connector
         self.alarms = connector.alarms
+        self.log.evictions = connector.evictions
         self._parked: list[Sequence] = []
         self._kept: dict[Attempt, Sequence] = {}
         self._loaded: dict[Sequence, int] = {}  # how far, for those that were parked
+        self._queued: list[Sequence] = []  # since the last pass, and due a prefetch
         self._passed_over = False  # somebody was, in the last pass
         self._retracted = False
 
@@ -46,20 +48,31 @@ class ConnectedSglang(SglangReplica):
         super().flush(now_ps)
         self.connector.flush(now_ps)
 
+    def empty_tiers(self) -> None:
+        self.connector.empty_tiers()
+
     def enqueue(self, sequence: Sequence) -> None:
         super().enqueue(sequence)
         self.connector.queued(sequence)
+        if self.connector.prefetches:
+            self._queued.append(sequence)
 
     def schedule(self, step: Step) -> int:
         self.connector.begin_pass(self.clock_ps)
         self._passed_over = self._retracted = False
+        for sequence in self._queued:
+            if sequence.state == WAITING:
+                node = self.cache.match(sequence.chain, sequence.length() - 1)
+                self.connector.prefetch(sequence, node.end)
+        self._queued.clear()
         for sequence in self._parked[::-1]:
             if sequence.ready_ps <= self.clock_ps:
                 self._loaded[sequence] = sequence.kv
                 self._checkpoint(sequence, sequence.kv)
                 self._unpark(sequence)
                 self.queue.prepend(sequence)
-        return super().schedule(step)
+        duration_ps = super().schedule(step)
+        return self.held_up(duration_ps, self.connector.end_pass())
 
     def abort(self, sequence: Sequence) -> None:
         if sequence.state == PARKED:
@@ -71,6 +84,9 @@ class ConnectedSglang(SglangReplica):
         self._loaded.pop(sequence, 0)
         self.connector.ended(sequence, self.clock_ps)
         super().end(sequence, outcome)
+
+    def is_steady(self) -> bool:
+        return not self._queued and self.log.evictions is None and super().is_steady()
 
     def is_blocked(self) -> bool:
         return not self._retracted and self._expects_change()
@@ -149,8 +165,7 @@ class ConnectedSglang(SglangReplica):
     def _launch_prefill(self, step: Step) -> int:
         batch, start_ps = self._batch.copy(), self.next_step_ps()
         compute_ps = super()._launch_prefill(step)
-        duration_ps = self.connector.step_ps(start_ps, compute_ps)
-        self.busy_ps += duration_ps - compute_ps
+        duration_ps = self.held_up(compute_ps, self.connector.wait_ps(start_ps, compute_ps))
         for sequence in batch:
             self.connector.computed(sequence, self.clock_ps, start_ps + duration_ps)
         return duration_ps

@@ -18,9 +18,16 @@ from kvsim.sim.results.gaps import Gaps
 
 class VllmReplica(Replica):
     def __init__(
-        self, number: int, settings: VllmSettings, cost: StepCost, gaps: Gaps, leaps: bool
+        self,
+        number: int,
+        settings: VllmSettings,
+        cost: StepCost,
+        gaps: Gaps,
+        leaps: bool,
+        pool: BlockPool | None = None,
     ) -> None:
-        pool = BlockPool(settings.kv_tokens, settings.block_size, CacheLog(settings.block_size))
+        if pool is None:
+            pool = BlockPool(settings.kv_tokens, settings.block_size, CacheLog(settings.block_size))
         super().__init__(number, pool, cost, gaps, settings.overlap, leaps)
         self.settings = settings
         self.pool = pool
@@ -111,7 +118,7 @@ class VllmReplica(Replica):
         index = 0
         while index < len(self.running) and self._budget > 0:
             sequence = self.running[index]
-            tokens = min(self._wanted(sequence), self._budget)
+            tokens = self._next_chunk(sequence)
             while (
                 sequence.state == RUNNING and self._new_blocks(sequence, tokens) > self.pool.free()
             ):
@@ -127,21 +134,30 @@ class VllmReplica(Replica):
         settings, waiting = self.settings, self.waiting.items
         while waiting and self._budget > 0 and self.running_count() < settings.max_num_seqs:
             sequence = waiting[0]
-            length = sequence.length()
             hit = self._look_up(sequence)
-            tokens = min(length - hit * self._block_size, self._chunk_cap)
-            if tokens > self._budget and not settings.chunking:
+            tokens = self._opening_chunk(sequence, hit)
+            if not tokens:
                 return
-            tokens = min(tokens, self._budget)
-
-            must_fit = length if settings.reserve_full_isl else hit * self._block_size + tokens
-            if not self._fits(sequence, hit, must_fit):
-                return
-
             self.waiting.discard(sequence)
             self._claim(sequence, hit)
             self._start(sequence)
             self._grant(sequence, tokens)
+
+    def _next_chunk(self, sequence: Sequence) -> int:
+        return min(self._wanted(sequence), self._budget)
+
+    def _opening_chunk(self, sequence: Sequence, hit: int) -> int:
+        """How many tokens a waiting request may compute now; 0 if it must wait."""
+        start = hit * self._block_size
+        tokens = self._within_budget(sequence, start)
+        must_fit = sequence.length() if self.settings.reserve_full_isl else start + tokens
+        return tokens if tokens and self._fits(sequence, hit, must_fit) else 0
+
+    def _within_budget(self, sequence: Sequence, start: int) -> int:
+        tokens = min(sequence.length() - start, self._chunk_cap)
+        if tokens > self._budget and not self.settings.chunking:
+            return 0
+        return min(tokens, self._budget)
 
     def _start(self, sequence: Sequence) -> None:
         sequence.state = RUNNING

@@ -26,6 +26,7 @@ class ConnectedVllm(VllmReplica):
         super().__init__(number, settings, cost, gaps, leaps)
         self.connector = connector
         self.alarms = connector.alarms
+        self.log.evictions = connector.evictions
         self._parked: list[Sequence] = []
         self._kept: dict[Attempt, Sequence] = {}
         self._passed_over = False  # somebody was, in the last pass
@@ -42,6 +43,9 @@ class ConnectedVllm(VllmReplica):
         super().flush(now_ps)
         self.connector.flush(now_ps)
 
+    def empty_tiers(self) -> None:
+        self.connector.empty_tiers()
+
     def enqueue(self, sequence: Sequence) -> None:
         super().enqueue(sequence)
         if not sequence.attempt.preemptions:
@@ -52,7 +56,7 @@ class ConnectedVllm(VllmReplica):
         preemptions = self._preemptions
         duration_ps = super().schedule(step)
         self._preempted = self._preemptions > preemptions
-        return duration_ps
+        return self.held_up(duration_ps, self.connector.end_pass())
 
     def abort(self, sequence: Sequence) -> None:
         if sequence.state == PARKED:
@@ -68,7 +72,10 @@ class ConnectedVllm(VllmReplica):
 
     def is_steady(self) -> bool:
         # Decoding evicts the GPU hits of waiting requests, and so changes what they would load.
-        if self.waiting.items and (self._passed_over or self._parked or self.alarms):
+        moving = self._passed_over or len(self._parked) + len(self.alarms) > 0
+        if self.waiting.items and (moving or not self.settings.chunking):
+            return False
+        if self.log.evictions is not None:
             return False
         if self._parked and not (self._stalled and self.settings.reserve_full_isl):
             return False
@@ -99,13 +106,16 @@ class ConnectedVllm(VllmReplica):
         for sequence in passed:
             self.waiting.put(sequence, sequence.rank, sequence.tiebreak)
 
+    def _only_decodes(self, sequence: Sequence) -> bool:
+        return super()._only_decodes(sequence) and not self.connector.follows(sequence)
+
     def _has_room(self) -> bool:
         return self._budget > 0 and self.running_count() < self.settings.max_num_seqs
 
     def _take_offer(self, sequence: Sequence, hit: int, end: int) -> bool:
         """Admit or park a request, and say whether there was room."""
         start, length = hit * self._block_size, sequence.length()
-        if self._block_size == 1:
+        if (length - 1) % self._block_size == 0:  # the last token takes its block when it runs
             end = min(end, length - 1)
         parks = end > start and self.connector.parks
         if parks:
@@ -113,7 +123,7 @@ class ConnectedVllm(VllmReplica):
                 return False
             tokens = 0
         else:
-            tokens = self._first_chunk(sequence, min(end, length - 1))
+            tokens = self._within_budget(sequence, min(end, length - 1))
             if not tokens:
                 return False
         must_fit = length if self.settings.reserve_full_isl else min(end + tokens, length)
@@ -159,7 +169,7 @@ class ConnectedVllm(VllmReplica):
                 continue
             self._look_up(sequence)  # for the decoders whose keys it is about to duplicate
             self._adopt(sequence)
-            tokens = self._first_chunk(sequence, sequence.kv)
+            tokens = self._within_budget(sequence, sequence.kv)
             must_fit = sequence.length() if self.settings.reserve_full_isl else sequence.kv + tokens
             if not tokens or not self._fits(sequence, 0, self._beyond(sequence, must_fit)):
                 return False
@@ -176,12 +186,6 @@ class ConnectedVllm(VllmReplica):
         self._log_keys(sequence)
         sequence.kv = min(sequence.kv, sequence.length() - 1)
 
-    def _first_chunk(self, sequence: Sequence, start: int) -> int:
-        tokens = min(sequence.length() - start, self._chunk_cap)
-        if tokens > self._budget and not self.settings.chunking:
-            return 0
-        return min(tokens, self._budget)
-
     def _run_from_hit(self, sequence: Sequence, tokens: int) -> None:
         claimed, sequence.hit = sequence.hit, sequence.kv
         self.connector.admitted(sequence)
@@ -192,8 +196,7 @@ class ConnectedVllm(VllmReplica):
     def _launch(self, step: Step) -> int:
         granted, start_ps = self._granted.copy(), self.next_step_ps()
         compute_ps = super()._launch(step)
-        duration_ps = self.connector.step_ps(start_ps, compute_ps)
-        self.busy_ps += duration_ps - compute_ps
+        duration_ps = self.held_up(compute_ps, self.connector.wait_ps(start_ps, compute_ps))
         for sequence in granted:
             self.connector.computed(sequence, self.clock_ps, start_ps + duration_ps)
         return duration_ps

@@ -1,7 +1,8 @@
 """What is wrong with a fleet and its changes, or worth a note, before anything runs."""
 
+from kvsim.scenario.disaggregation import DECODE, PREFILL
 from kvsim.scenario.errors import InputError, nearest
-from kvsim.scenario.fleet import MAX_REPEATS, Change, Rollout
+from kvsim.scenario.fleet import MAX_REPEATS, Change, Fleet, Rollout
 from kvsim.scenario.types import Scenario
 from kvsim.scenario.units import PS_PER_S, from_s
 from kvsim.sim.fleet.revisions import Revisions, shutdown_times_s
@@ -11,10 +12,30 @@ from kvsim.traces.trace import Trace
 _KUBERNETES_GRACE_S = 30
 
 
-def check_changes(scenario: Scenario, revisions: Revisions) -> None:
+def pools_of(scenario: Scenario) -> dict[str, tuple[Fleet, str]]:
+    """Each pool's settings and their key, by its name. An ordinary fleet's has none."""
+    if scenario.disaggregation is None:
+        return {"": (scenario.fleet, "fleet")}
+    prefill = scenario.disaggregation.prefill, "disaggregation.prefill"
+    return {DECODE: (scenario.fleet, "fleet"), PREFILL: prefill}
+
+
+def check_pools(scenario: Scenario) -> None:
+    for index, change in enumerate(scenario.changes):
+        key = f"changes.{index}.pool"
+        if change.pool and scenario.disaggregation is None:
+            raise InputError("needs a 'disaggregation' section", key=key)
+        if change.pool and (change.prompt or change.rotate_salt):
+            raise InputError(f"a {change.kind} change is not of one pool", key=key)
+        seated = change.flush is not None and change.flush.replica is not None
+        if scenario.disaggregation and not change.pool and (change.crash or change.scale or seated):
+            raise InputError(f"is needed for this {change.kind}: prefill or decode", key=key)
+
+
+def check_changes(scenario: Scenario, revisions: Revisions, pool: str) -> None:
     """Each rollout's engine is tried over the one before it, in the order of their first times."""
     current = previous = revisions.first
-    for index, change in sorted(enumerate(scenario.changes), key=lambda each: each[1].at_s):
+    for index, change in sorted(_changes_of(scenario, pool), key=lambda each: each[1].at_s):
         key = f"changes.{index}"
         if change.rollout is not None:
             check_rollout(change.rollout, f"{key}.rollout")
@@ -25,24 +46,25 @@ def check_changes(scenario: Scenario, revisions: Revisions) -> None:
                 raise InputError("no rollout comes before this rollback", key=key)
             current, previous = previous, current
         named = change.flush or change.crash
-        if named is not None and (named.replica or 0) >= (most := most_replicas(scenario)):
+        if named is not None and (named.replica or 0) >= (most := most_replicas(scenario, pool)):
             cause = f"there is no replica {named.replica}: there are {most}, counted from 0"
             raise InputError(cause, key=f"{key}.{change.kind}.replica")
 
 
-def most_replicas(scenario: Scenario) -> int:
-    fleet = scenario.fleet
-    scaled = [change.scale.replicas for change in scenario.changes if change.scale is not None]
+def most_replicas(scenario: Scenario, pool: str) -> int:
+    fleet, _ = pools_of(scenario)[pool]
+    scaled = [change.scale.replicas for _, change in _changes_of(scenario, pool) if change.scale]
     return max(fleet.replicas, *scaled, fleet.autoscale.max_replicas if fleet.autoscale else 0)
 
 
 def check_against(scenario: Scenario, trace: Trace) -> None:
-    _check_names(scenario.fleet.warm, trace, "fleet.warm")
+    for pool, (fleet, key) in pools_of(scenario).items():
+        _check_names(fleet.warm, trace, f"{key}.warm")
+        if fleet.router == "recorded":
+            _check_recorded(trace, most_replicas(scenario, pool))
     for index, change in enumerate(scenario.changes):
         _check_names(change.prompt or change.rotate_salt, trace, f"changes.{index}.{change.kind}")
         check_repeats(change, trace.requests[-1].arrival_ps, f"changes.{index}")
-    if scenario.fleet.router == "recorded":
-        _check_recorded(trace, most_replicas(scenario))
 
 
 def check_repeats(change: Change, until_ps: int, key: str) -> None:
@@ -56,10 +78,13 @@ def check_repeats(change: Change, until_ps: int, key: str) -> None:
 
 
 def grace_notes(scenario: Scenario) -> list[str]:
-    rollouts = [change.rollout for change in scenario.changes if change.rollout is not None]
-    if scenario.fleet.autoscale or any(change.scale for change in scenario.changes):
-        rollouts.append(Rollout())
-    times = [shutdown_times_s(scenario.fleet, rollout) for rollout in rollouts]
+    times = []
+    for pool, (fleet, _) in pools_of(scenario).items():
+        changes = [change for _, change in _changes_of(scenario, pool)]
+        rollouts = [change.rollout for change in changes if change.rollout is not None]
+        if fleet.autoscale or any(change.scale for change in changes):
+            rollouts.append(Rollout())
+        times += [shutdown_times_s(fleet, rollout) for rollout in rollouts]
     needed_s = max((hook + drain for hook, drain, grace in times if grace is None), default=0)
     if needed_s <= _KUBERNETES_GRACE_S:
         return []
@@ -67,6 +92,10 @@ def grace_notes(scenario: Scenario) -> list[str]:
         f"A drain of {needed_s:g} s assumes a grace period as long; Kubernetes' default of"
         f" {_KUBERNETES_GRACE_S} s would cut it short (grace_s)."
     ]
+
+
+def _changes_of(scenario: Scenario, pool: str) -> list[tuple[int, Change]]:
+    return [each for each in enumerate(scenario.changes) if each[1].pool in (None, pool)]
 
 
 def _check_names(section: object, trace: Trace, key: str) -> None:

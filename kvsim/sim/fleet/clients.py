@@ -1,7 +1,7 @@
 """The clients: when each request is sent, how long they wait for it, and when they try again.
 
-At equal times, what replicas finish comes first, then timers in the order of their requests, and
-then new arrivals.
+At equal times, what replicas finish comes first, then handoffs between pools, then timers in the
+order of their requests, and then new arrivals.
 """
 
 from collections import deque
@@ -16,6 +16,7 @@ from kvsim.sim.engines.agenda import Agenda
 from kvsim.sim.engines.replica import Replica
 from kvsim.sim.fleet.ingress import Ingress
 from kvsim.sim.fleet.prompts import Prompts
+from kvsim.sim.fleet.relay import Relay
 from kvsim.sim.fleet.routers.base import Query
 from kvsim.sim.ordered import Heap, Ranked
 from kvsim.traces.trace import Request, Trace
@@ -53,6 +54,7 @@ class Clients(Watcher):
         ingress: Ingress,
         agenda: Agenda,
         random: Random,
+        relay: Relay | None = None,
     ) -> None:
         self.attempts: list[Attempt] = []
         self.replicas: list[Replica] = []  # all that there ever were, by number
@@ -63,6 +65,7 @@ class Clients(Watcher):
         self._settings = settings
         self._prompts = prompts
         self._ingress = ingress
+        self._relay = relay
         self._agenda = agenda
         self._draw = random.random
         self._exact: bool = workload.max_tokens == "exact"
@@ -75,6 +78,7 @@ class Clients(Watcher):
         self._timeout_ps = _limit_ps(settings.timeout_s)
         self._first_token_ps = _limit_ps(settings.first_token_timeout_s)
         self.waits_for_answers: bool = self._closed or settings.concurrency is not None
+        self.follows_replicas: bool = self.waits_for_answers or relay is not None
         timed = min(self._timeout_ps, self._first_token_ps) != NEVER
         self._watching: bool = self.waits_for_answers or timed or settings.retries > 0
         self._timers: Heap[Call] = Heap()
@@ -91,7 +95,9 @@ class Clients(Watcher):
         due_ps = self._arrival_ps()
         if self._timers.items:
             due_ps = min(due_ps, self._timers.items[0].rank)
-        return min(due_ps, self._agenda.next_ps()) if self.waits_for_answers else due_ps
+        if self._relay is not None:
+            due_ps = min(due_ps, self._relay.next_ps())
+        return min(due_ps, self._agenda.next_ps()) if self.follows_replicas else due_ps
 
     def send(self, before_ps: int, most: int) -> None:
         """Do what is due before a time. No SimPy event may lie before it."""
@@ -100,8 +106,10 @@ class Clients(Watcher):
             now_ps = self.next_ps()
             if now_ps >= before_ps:
                 return
-            if self.waits_for_answers and self._agenda.next_ps() == now_ps:
+            if self.follows_replicas and self._agenda.next_ps() == now_ps:
                 self._agenda.catch_up(now_ps)
+            elif self._relay is not None and self._relay.next_ps() == now_ps:
+                self._relay.act(now_ps)
             elif timers and timers[0].rank == now_ps:
                 self._fire(timers[0], now_ps)
             elif self._watching:
@@ -183,6 +191,8 @@ class Clients(Watcher):
             if self._timeout_ps != NEVER:
                 self._await(call, LAST_TOKEN, attempt.sent_ps + self._timeout_ps)
         elif self._settings.cancel_on_timeout:
+            if self._relay is not None:
+                self._relay.cancel(attempt, now_ps, TIMED_OUT)
             replica.cancel(attempt, now_ps, TIMED_OUT)
         else:
             attempt.end(TIMED_OUT, now_ps, transient=True)
@@ -226,7 +236,10 @@ class Clients(Watcher):
         if self.forced_hits:
             hit = self.forced_hits[attempt.request.index]
             attempt.chain = Chain(self.trunk if hit else None, hit)
-        self._ingress.send(attempt, query, now_ps)
+        if self._relay is None:
+            self._ingress.send(attempt, query, now_ps)
+        else:
+            self._relay.send(attempt, query, now_ps)
 
     def _link_turns(self) -> None:
         self._follow_ups = [-1] * len(self._requests)

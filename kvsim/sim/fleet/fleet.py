@@ -6,26 +6,26 @@ from itertools import count
 import simpy
 
 from kvsim.models.deployment import Deployment
-from kvsim.scenario.fleet import Change, Rollout
+from kvsim.scenario.disaggregation import DECODE, PREFILL
+from kvsim.scenario.errors import InputError
+from kvsim.scenario.fleet import Change
 from kvsim.scenario.streams import stream
 from kvsim.scenario.types import Scenario
-from kvsim.scenario.units import NEVER, PS_PER_S, from_s
+from kvsim.scenario.units import NEVER, from_s
 from kvsim.sim.attempt import PENDING, Attempt
 from kvsim.sim.engines import make_replica
 from kvsim.sim.engines.agenda import Agenda
 from kvsim.sim.engines.ranks import Ranks
 from kvsim.sim.engines.replica import Replica
 from kvsim.sim.fleet import checks
-from kvsim.sim.fleet.autoscaler import Autoscaler
 from kvsim.sim.fleet.clients import Clients
-from kvsim.sim.fleet.controller import Controller
-from kvsim.sim.fleet.ingress import Ingress
-from kvsim.sim.fleet.occurrence import AUTOSCALER, Occurrence
-from kvsim.sim.fleet.pods import Pod, Pods, Process, Revision
+from kvsim.sim.fleet.halves import Halves, prefill_revisions
+from kvsim.sim.fleet.occurrence import Occurrence
+from kvsim.sim.fleet.pods import Pod, Pods, Process
+from kvsim.sim.fleet.pool import Pool
 from kvsim.sim.fleet.prompts import Prompts
-from kvsim.sim.fleet.revisions import Revisions, shutdown
-from kvsim.sim.fleet.rollout import Rollouts
-from kvsim.sim.fleet.routers import make_router
+from kvsim.sim.fleet.revisions import Revisions
+from kvsim.sim.fleet.tiers import Tiers
 from kvsim.sim.fleet.warming import Warming
 from kvsim.sim.results.gaps import Gaps
 from kvsim.traces.trace import Trace
@@ -39,24 +39,32 @@ class Fleet:
     def __init__(self, scenario: Scenario, deployment: Deployment, leaps: bool) -> None:
         self._scenario = scenario
         self._leaps = leaps
-        self._env = env = simpy.Environment()
-        self._agenda = agenda = Agenda()
-        fleet, seed = scenario.fleet, scenario.seed
-        self._revisions = Revisions(fleet, scenario.engine, deployment)
-        checks.check_changes(scenario, self._revisions)
-        self._ingress = Ingress(
-            # The same seed each time: a hash does not change when its router restarts.
-            lambda: make_router(fleet, deployment, agenda, stream(seed, "router")),
-            from_s(fleet.slow_start_s),
-            stream(seed, "traffic split"),
-        )
+        self._env = simpy.Environment()
+        self._agenda = Agenda()
         self.events_per_report = _EVENTS_PER_REPORT
         self.gaps = Gaps()
         self.occurrences: list[Occurrence] = []  # in order of beginning
         self.notes = checks.grace_notes(scenario)  # for the summary
-        self.pods = Pods(env, agenda, fleet, deployment.gpus, self._make_replica, self._warm)
-        self._generations = count(1)
-        self._victims = stream(seed, "crashes")
+        checks.check_pools(scenario)
+        section = scenario.disaggregation
+        name = DECODE if section else ""
+        self._main = self._pool(name, Revisions(scenario.fleet, scenario.engine, deployment), None)
+        self._pools = {name: self._main}
+        self.pods = self._main.pods  # its `all` has those of both pools
+        self.halves: Halves | None = None
+        if section is not None:
+            revisions = prefill_revisions(scenario, section, deployment)
+            self._pools[PREFILL] = self._pool(PREFILL, revisions, self.pods)
+            self.halves = Halves(scenario, section, self._pools[PREFILL], self._main)
+            self.notes += self.halves.notes()
+        pools = self._pools.values()
+        deployments = [each for pool in pools for each in pool.revisions.deployments.values()]
+        self.tiers = Tiers(scenario.cache, deployments)
+        self.notes += self.tiers.notes()
+        if section is not None and self.tiers.by_name:
+            raise InputError("cache tiers are not modelled with it", key="disaggregation")
+        self._warmings: dict[str, Warming] = {}
+        self._victims = stream(scenario.seed, "crashes")
         self._over = 0  # how many of the first requests are known to be over
 
     def run(
@@ -80,12 +88,14 @@ class Fleet:
             scenario.workload,
             scenario.clients,
             self.prompts,
-            self._ingress,
+            self._main.ingress,
             self._agenda,
             stream(scenario.seed, "clients"),
+            self.halves.relay if self.halves else None,
         )
         clients.forced_hits = forced_hits or []
-        self._start_controllers()
+        self.tiers.counted_from_ps = trace.requests[0].arrival_ps + from_s(scenario.warmup_s)
+        self._start_pools()
         for index, change in enumerate(scenario.changes):
             env.process(self._repeat(change, index))
         if scenario.warmup_s:
@@ -95,7 +105,8 @@ class Fleet:
         for pod in self.pods.all:
             pod.replica.advance(NEVER)
             on_sent(len(clients.attempts))
-        self.notes = list(dict.fromkeys(self.notes + self._last_notes()))
+        last_notes = [note for pool in self._pools.values() for note in pool.last_notes()]
+        self.notes = list(dict.fromkeys(self.notes + last_notes))
         return clients.attempts
 
     @property
@@ -103,21 +114,27 @@ class Fleet:
         """Those made so far, for a caller that follows the run from `on_sent`."""
         return self._clients.attempts
 
-    def _start_controllers(self) -> None:
-        env, fleet, trace = self._env, self._scenario.fleet, self._trace
-        first, ingress = self._revisions.first, self._ingress
-        self._controller = controller = Controller(
-            env, self.pods, ingress, first, fleet.replicas, shutdown(fleet, Rollout())
-        )
-        self._rollouts = Rollouts(env, controller, ingress, fleet, first)
-        if warm := fleet.warm:
-            tenant = -1 if warm.tenant is None else trace.tenants.index(warm.tenant)
-            task = -1 if warm.task is None else trace.tasks.index(warm.task)
-            self._warming = Warming(self._clients.attempts, tenant, task, warm.min_sessions)
-        if fleet.autoscale is not None:
-            autoscaler = Autoscaler(fleet.autoscale, controller, ingress)
-            from_ps = trace.requests[0].arrival_ps
-            env.process(autoscaler.run(env, from_ps, self._has_traffic, self._autoscale))
+    def _pool(self, name: str, revisions: Revisions, beside: Pods | None) -> Pool:
+        env, agenda, scenario = self._env, self._agenda, self._scenario
+        settings, key = checks.pools_of(scenario)[name]
+        checks.check_changes(scenario, revisions, name)
+        gpus = revisions.first.deployment.gpus
+        pods = Pods(env, agenda, settings, gpus, self._make_replica, self._warm, name, beside)
+        try:
+            return Pool(
+                env, agenda, settings, revisions, pods, scenario.seed, self.occurrences, self.notes
+            )
+        except InputError as error:  # of its router
+            raise InputError(error.cause, key=error.key.replace("fleet", key, 1)) from None
+
+    def _start_pools(self) -> None:
+        trace = self._trace
+        for name, pool in self._pools.items():
+            pool.start(trace.requests[0].arrival_ps, self._has_traffic)
+            if warm := pool.settings.warm:
+                tenant = -1 if warm.tenant is None else trace.tenants.index(warm.tenant)
+                task = -1 if warm.task is None else trace.tasks.index(warm.task)
+                self._warmings[name] = Warming(self.attempts, tenant, task, warm.min_sessions)
 
     def _traffic(self, on_sent: Callable[[int], None]) -> Process:
         """Sleep until the clients or the fleet next act; then do all that precedes other events.
@@ -186,64 +203,26 @@ class Fleet:
             self._apply(change, index)
 
     def _apply(self, change: Change, index: int) -> None:
-        now_ps, rollouts = self.pods.now_ps, self._rollouts
-        moves_pods = change.rollout or change.rollback or change.crash or change.scale
-        self._record(index, change.kind, settles=moves_pods is not None)
-        if change.rollout is not None:
-            key, generation = f"changes.{index}.rollout", next(self._generations)
-            revision = self._revisions.after(rollouts.target, change.rollout, generation, key)
-            rollouts.roll_out(revision, change.rollout)
-        elif change.rollback is not None:
-            rollouts.roll_back()
-        elif change.scale is not None:
-            self._controller.replicas = change.scale.replicas
-        elif change.crash is not None:
-            serving = self._serving(change.crash.replica, change)
-            for pod, revision in self._victims.sample(
-                serving, min(change.crash.replicas, len(serving))
-            ):
-                self._ingress.crashed.add(pod.replica)
-                self.pods.crash(pod, revision, change.crash)
-        elif change.router_restart is not None:
-            self._ingress.restart_routers(now_ps)
-        elif change.flush is not None:
-            for pod, _ in self._serving(change.flush.replica, change):
-                pod.replica.flush(now_ps)
-        elif change.prompt is not None:
+        if change.prompt is not None:
             self.prompts.change(change.prompt)
         elif change.rotate_salt is not None:
             self.prompts.rotate_salt(change.rotate_salt)
+        pools = [pool for name, pool in self._pools.items() if change.pool in (None, name)]
+        for pool in [self._main] if change.prompt or change.rotate_salt else pools:
+            pool.apply(change, index, self._victims)
 
-    def _autoscale(self, replicas: int) -> None:
-        self._record(AUTOSCALER, "scale", settles=True)
-        self._controller.replicas = replicas
-
-    def _record(self, index: int, kind: str, settles: bool) -> None:
-        now_ps = self.pods.now_ps
-        self.occurrences.append(Occurrence(index, kind, now_ps, NEVER if settles else now_ps))
-        if settles:
-            self._controller.unsettled.append(self.occurrences[-1])
-            self._controller.wake()
-
-    def _serving(self, seat: int | None, change: Change) -> list[tuple[Pod, Revision]]:
-        found = [
-            each for each in self._controller.serving() if seat in (None, each[0].replica.ordinal)
-        ]
-        if not found:
-            when = f"at {change.at_s:,g} s" if change.every_s is None else "that recurs"
-            what = "no replica" if seat is None else f"replica {seat} not"
-            self.notes.append(f"The {change.kind} {when} found {what} serving, and did nothing.")
-        return found
-
-    def _make_replica(self, number: int, deployment: Deployment) -> Replica:
-        ranks = [self._make_rank(number, deployment) for _ in range(deployment.ranks)]
+    def _make_replica(self, number: int, deployment: Deployment, pool: str) -> Replica:
+        ranks = [self._make_rank(number, deployment, pool) for _ in range(deployment.ranks)]
         replica = Ranks(ranks, deployment.kind == "vllm") if len(ranks) > 1 else ranks[0]
         self._clients.replicas.append(replica)
-        if self._clients.waits_for_answers:
+        self.tiers.join(replica)
+        if self.halves is not None:
+            self.halves.connect(replica, deployment, pool)
+        if self._clients.follows_replicas:
             self._agenda.follow(replica)
         return replica
 
-    def _make_rank(self, number: int, deployment: Deployment) -> Replica:
+    def _make_rank(self, number: int, deployment: Deployment, pool: str) -> Replica:
         scenario, clients = self._scenario, self._clients
         replica = make_replica(
             number,
@@ -254,30 +233,16 @@ class Fleet:
             scenario.workload.ignore_eos,
             self._leaps,
             scenario.cache,
+            self.halves.connector(pool) if self.halves else self.tiers.connector(deployment),
         )
-        if clients.forced_hits and deployment.settings.caching:
+        if clients.forced_hits and deployment.settings.caching and pool != DECODE:
             replica.caches[0].preload(clients.trunk, max(clients.forced_hits))
         return replica
 
     def _warm(self, pod: Pod) -> None:
-        warm, settings = self._scenario.fleet.warm, pod.deployment.settings
+        warm, settings = self._pools[pod.pool].settings.warm, pod.deployment.settings
         if warm is not None and settings.caching:
             tokens = min(warm.tokens or settings.kv_tokens // 2, settings.kv_tokens)
-            if not self._warming.warm(pod.replica, tokens, self.pods.now_ps):
+            if not self._warmings[pod.pool].warm(pod.replica, tokens, self.pods.now_ps):
                 shared = f"no prefix that {warm.min_sessions} sessions had sent"
                 self.notes.append(f"A new replica started cold: fleet.warm found {shared}.")
-
-    def _last_notes(self) -> list[str]:
-        first, *later = self._revisions.deployments.values()
-        notes = []
-        for each in later:
-            basis = f"its step times are {each.timing.basis}"
-            notes.append(f"A rollout deploys {each.description}; {basis}.")
-            notes += [f"After a rollout: {note}" for note in each.notes if note not in first.notes]
-        if stalled := self._controller.unsettled:
-            waiting = sum(each.pending for each in self._controller.revisions)
-            notes.append(
-                f"The {stalled[0].kind} at {stalled[0].start_ps / PS_PER_S:,g} s stalled: no GPUs"
-                f" are free for {waiting:,} of its replicas (fleet.spare_gpus)."
-            )
-        return notes + self._ingress.notes()

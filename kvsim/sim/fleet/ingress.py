@@ -37,6 +37,11 @@ class Ingress:
         self._notes: list[str] = []  # of routers that are gone
 
     def send(self, attempt: Attempt, query: Query, now_ps: int) -> None:
+        if (replica := self.pick(attempt, query, now_ps)) is not None:
+            replica.submit(attempt, now_ps)
+
+    def pick(self, attempt: Attempt, query: Query, now_ps: int) -> Replica | None:
+        """The replica that the attempt must go to. If there is none, the attempt is ended."""
         lane = self._main
         if self._canary is not None:
             draw: float = self._draw()
@@ -44,7 +49,7 @@ class Ingress:
                 lane = self._canary
         if not lane.replicas:
             attempt.end(REJECTED, now_ps, transient=True)
-            return
+            return None
         replica = lane.router.choose(query, now_ps)
         if lane.slow_start.ramps:
             replica = lane.slow_start.admit(replica, query.session, now_ps)
@@ -52,9 +57,12 @@ class Ingress:
         if self.crashed and replica in self.crashed:
             attempt.replica = replica.number
             attempt.end(ABORTED, now_ps, transient=True)
-        else:
-            self.sent += 1
-            replica.submit(attempt, now_ps)
+            return None
+        self.sent += 1
+        return replica
+
+    def is_empty(self) -> bool:
+        return not self._main.replicas and self._canary is None
 
     def route(self, main: list[Replica], canary: list[Replica], share: float, now_ps: int) -> None:
         """Take the replicas that are ready. The canary's get `share` of the requests."""

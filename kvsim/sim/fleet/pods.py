@@ -28,6 +28,7 @@ class Pod:
     deployment: Deployment
     generation: int
     created_ps: int  # when it got its GPUs
+    pool: str = ""  # in a disaggregated fleet
     ready_ps: int = NEVER
     routed_ps: int = NEVER  # when it first got traffic: later than ready, in a blue-green rollout
     removed_ps: int = NEVER  # out of routing for good
@@ -70,13 +71,19 @@ class Pods:
         agenda: Agenda,
         fleet: Fleet,
         gpus_each: int,
-        make: Callable[[int, Deployment], Replica],
+        make: Callable[[int, Deployment, str], Replica],
         warm: Callable[[Pod], None],
+        pool: str = "",
+        beside: "Pods | None" = None,
     ) -> None:
-        self.all: list[Pod] = []  # by replica number
+        """Pools that stand beside each other share `all` and `awaited`."""
+        self.all: list[Pod] = beside.all if beside else []  # by replica number
         self.terminating = 0
         self.on_change: Callable[[], None] = lambda: None
-        self.awaited: dict[Replica, simpy.Event] = {}  # to have no request left
+        self.on_loss: Callable[[Replica, int], None] = lambda replica, now_ps: None
+        # Those that must come to have no request left.
+        self.awaited: dict[Replica, simpy.Event] = beside.awaited if beside else {}
+        self._pool = pool
         self.available_ps = 0  # when a pod last became available
         self._env = env
         self._agenda = agenda
@@ -124,7 +131,7 @@ class Pods:
     def crash(self, pod: Pod, revision: Revision, crash: Crash) -> None:
         pod.killed_ps = self.now_ps
         self._close(pod)
-        pod.replica.cancel_all(self.now_ps, ABORTED)
+        self._kill(pod.replica)
         self._env.process(self._restart(pod, revision, crash))
 
     def notice_idle(self) -> bool:
@@ -137,8 +144,8 @@ class Pods:
     def _create(self, revision: Revision) -> Pod:
         if len(self.all) == MAX_PODS:
             raise InputError(f"the run would start over {MAX_PODS:,} replicas", key="changes")
-        replica = self._make(len(self.all), revision.deployment)
-        pod = Pod(replica, revision.deployment, revision.generation, self.now_ps)
+        replica = self._make(len(self.all), revision.deployment, self._pool)
+        pod = Pod(replica, revision.deployment, revision.generation, self.now_ps, self._pool)
         self.all.append(pod)
         revision.pods[pod] = None
         self._free_gpus -= pod.deployment.gpus
@@ -179,7 +186,7 @@ class Pods:
             replica.advance(self.now_ps)
         if replica.in_flight():
             pod.killed_ps = self.now_ps
-            replica.cancel_all(self.now_ps, ABORTED)
+            self._kill(replica)
         self.terminating -= 1
         self._stop(pod)
         self.on_change()
@@ -199,6 +206,10 @@ class Pods:
         self._agenda.follow(replica)
         self.awaited[replica] = self._env.event()
         return self.awaited[replica]
+
+    def _kill(self, replica: Replica) -> None:
+        self.on_loss(replica, self.now_ps)
+        replica.cancel_all(self.now_ps, ABORTED)
 
     def _close(self, pod: Pod) -> None:
         pod.replica.advance(self.now_ps)

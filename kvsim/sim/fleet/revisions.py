@@ -32,6 +32,7 @@ class Revisions:
 
     def __init__(self, fleet: Fleet, engine: Vllm | Sglang, deployment: Deployment) -> None:
         self.deployments = {repr(engine): deployment}
+        self.engines = [engine]
         self.first = Revision(0, engine, deployment, from_s(fleet.startup_s))
         # A study that scales the first engine's steps means those of the later ones too.
         self._scale = deployment.timing.scale / engine.step_scale
@@ -43,6 +44,9 @@ class Revisions:
         startup_ps = current.startup_ps if rollout.startup_s is None else from_s(rollout.startup_s)
         return Revision(generation, engine, deployment, startup_ps, from_s(rollout.min_ready_s))
 
+    def later(self) -> list[Deployment]:
+        return list(self.deployments.values())[1:]
+
     def _resolve(
         self, current: Vllm | Sglang, changes: dict[str, Any], key: str
     ) -> tuple[Vllm | Sglang, Deployment]:
@@ -50,6 +54,7 @@ class Revisions:
             engine = changed_engine(current, changes)
             if repr(engine) not in self.deployments:
                 deployment = resolve(engine)
+                self.engines.append(engine)
                 timing = deployment.timing._replace(scale=engine.step_scale * self._scale)
                 self.deployments[repr(engine)] = deployment._replace(timing=timing)
         except InputError as error:

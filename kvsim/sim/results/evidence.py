@@ -6,7 +6,7 @@ from typing import NamedTuple
 from kvsim.scenario.types import Scenario
 from kvsim.sim.attempt import Attempt
 from kvsim.sim.fleet.pods import Pod
-from kvsim.sim.results.types import Backing, Label, NotModelled
+from kvsim.sim.results.types import Backing, Label, NotModelled, TierUse
 from kvsim.traces.trace import Trace
 
 RECORDED: Label = "recorded from the engine"
@@ -43,12 +43,29 @@ FEATURES = {
     ),
     "clients": Feature("timeouts and retries", DOCUMENTED, "The OpenAI client's rules"),
     "retention": Feature("expiry and pinning", DOCUMENTED, "Hosted caches; neither engine expires"),
+    "offload": Feature(
+        "vLLM's CPU offload", RECORDED, "vLLM 0.36.0, request by request, with stand-in transfers"
+    ),
+    "tiers": Feature(
+        "cache tiers", DOCUMENTED, "LMCache, HiCache and Mooncake Store; SSD and shared stores"
+    ),
     "ranks": Feature("data-parallel ranks", DOCUMENTED, "The source of each engine's balancer"),
     "adapters": Feature("LoRA adapters", DOCUMENTED, "The engines' cache keys"),
+    "disaggregation": Feature(
+        "prefill/decode disaggregation",
+        DOCUMENTED,
+        "vLLM's NIXL connector, llm-d and SGLang; the size of a transfer matches a published one",
+    ),
 }
 
 
-def backing(scenario: Scenario, trace: Trace, pods: list[Pod]) -> list[Backing]:
+def backing(
+    scenario: Scenario, trace: Trace, pods: list[Pod], tiers: list[TierUse]
+) -> list[Backing]:
+    offload = [tier.preset for tier in tiers] == ["vllm-cpu"] and all(
+        tier.write in (None, "through") and not tier.answers and tier.ttl_s is None
+        for tier in scenario.cache.tiers
+    )
     bases = {pod.deployment.timing.basis for pod in pods}
     clients, cache = scenario.clients, scenario.cache
     used = dict.fromkeys((pod.deployment.kind for pod in pods), True) | {
@@ -58,7 +75,10 @@ def backing(scenario: Scenario, trace: Trace, pods: list[Pod]) -> list[Backing]:
         "changes": bool(scenario.changes or scenario.fleet.autoscale),
         "clients": bool(clients.timeout_s or clients.first_token_timeout_s or clients.retries),
         "retention": cache.ttl_s is not None or bool(cache.pin_s),
+        "offload": offload,
+        "tiers": bool(tiers) and not offload,
         "ranks": any(pod.deployment.ranks > 1 for pod in pods),
+        "disaggregation": scenario.disaggregation is not None,
         "adapters": any(request.adapter for request in trace.requests),
     }
     return [Backing(each.name, each.label) for key, each in FEATURES.items() if used.get(key)]

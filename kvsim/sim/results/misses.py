@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from kvsim.sim.attempt import REJECTED, Attempt
+from kvsim.sim.attempt import REJECTED, Attempt, Prefill
 from kvsim.sim.cache.log import CLOSED, EVICTED, EXPIRED, NO_CHAIN, STORED, CacheLog, Event
 from kvsim.sim.ordered import Heap, Ranked
 from kvsim.traces.trace import Request, Trace
@@ -25,6 +25,8 @@ WAS_EVICTED: Final = 6
 HAD_EXPIRED: Final = 7
 LOST_IN_RESTART: Final = 8
 NOT_YET_COMPUTED: Final = 9
+NO_WINDOW_OR_STATE: Final = 10  # it comes right after block rounding
+ONLY_ON_DECODE: Final = 11  # it follows from the trace, and comes before block rounding
 CAUSES: Final = (
     "first_sight",
     "changed_prefix",
@@ -36,6 +38,8 @@ CAUSES: Final = (
     "expired",
     "lost_in_restart",
     "not_yet_computed",
+    "no_window_or_state",
+    "only_on_decode",
 )
 MINUTE_PS: Final = 60 * 10**12
 
@@ -103,14 +107,28 @@ class Misses:
         self._unexplained: set[Attempt] = set()  # by the trace alone
         self._stories: dict[Chain, Story] = {}  # only of chains that somebody missed
 
-    def count(self, attempts: list[Attempt], trace: Trace, logs: list[CacheLog]) -> dict[str, int]:
+    def count(
+        self,
+        attempts: list[Attempt],
+        trace: Trace,
+        logs: list[CacheLog],
+        prefill_logs: list[CacheLog] | None = None,
+    ) -> dict[str, int]:
+        """A request's misses are explained within the pool that computed its prompt."""
         self._from_the_trace(attempts, trace)
-        if self._stories:
+        if self._stories and prefill_logs:
+            self._from_the_logs(prefill_logs)
+            self._stories = {chain: Story() for chain in self._stories}
+        if self._stories and self._unexplained:
             self._from_the_logs(logs)
         self._stories.clear()
         self._unexplained.clear()
         minutes = list(self.by_minute.values())
-        return {name: sum([each[n] for each in minutes]) for n, name in enumerate(CAUSES)}
+        return {
+            name: sum([each[n] for each in minutes])
+            for n, name in enumerate(CAUSES)
+            if prefill_logs or n != ONLY_ON_DECODE
+        }
 
     def _from_the_trace(self, attempts: list[Attempt], trace: Trace) -> None:
         salted = any(attempt.chain is not attempt.text for attempt in attempts)
@@ -118,6 +136,7 @@ class Misses:
         if any(attempt.version for attempt in attempts):
             originals = dict(zip(trace.requests, trace.chains, strict=True))
         in_scope, any_salt, any_version = PrefixSet(), PrefixSet(), PrefixSet()
+        on_prefill = PrefixSet()
         for last in attempts:
             attempt = last.first_admitted()
             if attempt.outcome == REJECTED:
@@ -131,6 +150,9 @@ class Misses:
             known = unsalted
             if originals:
                 known = max(known, min(prompt, any_version.add(originals[attempt.request], length)))
+            prefilled = seen
+            if isinstance(attempt, Prefill):
+                prefilled = max(hit, min(seen, on_prefill.add(attempt.chain, prompt)))
             if attempt.scheduled_ps < 0 or attempt.arrival_ps < self._from_ps:
                 continue
             tokens = self._turn_to(attempt)
@@ -138,13 +160,18 @@ class Misses:
             tokens[CHANGED_PREFIX] += known - unsalted
             tokens[OTHER_SCOPE] += unsalted - seen
             if not self._caching[attempt.replica]:
-                tokens[CACHING_OFF] += seen
+                tokens[CACHING_OFF] += seen - hit  # a tier can still hit
                 continue
+            tokens[ONLY_ON_DECODE] += seen - prefilled
+            seen = prefilled
             block_size = self._block_sizes[attempt.replica]
             end = min(seen, prompt - 1)  # the last token is always computed
-            end -= end % block_size
+            end = max(hit, end - end % block_size)  # a load can end within a block
             tokens[BLOCK_ROUNDING] += seen - end
             attempt.reusable_tokens = end
+            if attempt.matched_tokens:
+                tokens[NO_WINDOW_OR_STATE] += min(end, attempt.matched_tokens) - hit
+                hit = attempt.matched_tokens
             if end > hit:
                 self._unexplained.add(attempt)
             chain = attempt.chain
@@ -189,6 +216,7 @@ class Misses:
         if event.kind == CLOSED:
             self._close(reader)
         elif event.attempt is not None and event.attempt in self._unexplained:
+            self._unexplained.remove(event.attempt)
             self._explain(event.attempt, reader)
 
     def _apply(self, event: Event, story: Story, reader: Reader) -> None:
@@ -214,10 +242,11 @@ class Misses:
     def _explain(self, attempt: Attempt, reader: Reader) -> None:
         chain, end = attempt.chain, attempt.reusable_tokens
         block_size = self._block_sizes[attempt.replica]
-        while end > attempt.cached_tokens:
+        present = max(attempt.cached_tokens, attempt.matched_tokens)
+        while end > present:
             self._turn_to(attempt)
             chain = chain.holding(end - 1)
-            start = max(attempt.cached_tokens, chain.start - chain.start % block_size)
+            start = max(present, chain.start - chain.start % block_size)
             story = self._stories[chain]
             at = start
             for holding in story.holdings:

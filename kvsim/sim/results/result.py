@@ -97,7 +97,10 @@ class Result(Shown):
         return table.astype(dict.fromkeys(rates, "float64") | {"slo_met": "boolean"})
 
     def groups(self, split: Split) -> list[Group]:
-        """A request counts in the window of its arrival, on the replica that first admitted it."""
+        """A request counts in the window of its arrival, on the replica that first admitted it.
+
+        In a disaggregated fleet it counts on its decode replica too.
+        """
         attempts, slo = after_warmup(self.scenario, self.attempts), self.scenario.slo
         if split.key == "window":
             window_s = split.window_s or slo.window_s or round_window_s(self.span_s, _TABLE_WINDOWS)
@@ -111,13 +114,18 @@ class Result(Shown):
         if split.key == "replica":
             first_ps, last_ps = attempts[0].arrival_ps, attempts[-1].arrival_ps
             serving = (p for p in self.pods if p.routed_ps <= last_ps and p.removed_ps > first_ps)
-            return groups(
+            found = groups(
                 attempts,
                 lambda each: each.first_admitted().replica,
                 lambda number: number if number >= 0 else None,
                 slo,
                 always=(pod.replica.number for pod in serving),
             )
+            if self.summary.disaggregation is None:
+                return found
+            routed = [each for each in attempts if each.replica >= 0]
+            decoding = {each.name: each for each in groups(routed, attrgetter("replica"), int, slo)}
+            return list(({each.name: each for each in found} | decoding).values())
         field, names = {
             "tenant": ("request.tenant", self._tenants),
             "task": ("request.task", self._tasks),
@@ -164,7 +172,8 @@ class Result(Shown):
 
     def _queue_peaks(self, window_ps: int, numbers: range) -> dict[int, int]:
         """The most requests that waited for their first admission at once, in each window."""
-        queued = [each for each in self.attempts if each.queued_ps >= 0]
+        parts = [*self.attempts, *(each.prefill for each in self.attempts if each.prefill)]
+        queued = [each for each in parts if each.queued_ps >= 0]
         arrivals = sorted(each.queued_ps for each in queued)
         departures = sorted(
             each.scheduled_ps if each.scheduled_ps >= 0 else each.finished_ps for each in queued
@@ -178,7 +187,8 @@ class Result(Shown):
 
 
 def times_ps(attempt: Attempt) -> tuple[int, ...]:
-    return attempt.arrival_ps, attempt.scheduled_ps, attempt.first_token_ps, attempt.finished_ps
+    scheduled_ps = attempt.prefilling().scheduled_ps
+    return attempt.arrival_ps, scheduled_ps, attempt.first_token_ps, attempt.finished_ps
 
 
 def counts(attempt: Attempt) -> tuple[int | None, ...]:

@@ -4,6 +4,7 @@ from bisect import bisect_left
 from operator import attrgetter
 
 from kvsim.models.deployment import Deployment
+from kvsim.scenario.disaggregation import PREFILL as PREFILL_POOL
 from kvsim.scenario.errors import InputError
 from kvsim.scenario.types import Scenario
 from kvsim.scenario.units import PS_PER_S, from_s
@@ -17,8 +18,10 @@ from kvsim.sim.results.decline import HitCurve, cache_alert
 from kvsim.sim.results.effort import Effort, Session, session_times_ms, sessions_of
 from kvsim.sim.results.misses import Misses
 from kvsim.sim.results.percentiles import describe, describe_gaps
+from kvsim.sim.results.pools import disaggregated
 from kvsim.sim.results.slo import check_slo, limits_ms
 from kvsim.sim.results.tally import FRONT_END, PREFILL, QUEUE, Tally, ttft_part_ms
+from kvsim.sim.results.tiers import hits_by_tier, price_notes, tier_use
 from kvsim.sim.results.types import Outcomes, Setup, StepTimes, Summary
 from kvsim.sim.results.usage import gpu_use, imbalance, spending
 from kvsim.traces.trace import Trace
@@ -34,8 +37,10 @@ def summarise(
     counted = after_warmup(scenario, attempts)
     # What needs memory only for a while comes first, so that the rest can reuse it.
     each = [pod.deployment.settings for pod in pods]
+    logs = [rank.log for rank in _ranks([pod for pod in pods if pod.pool != PREFILL_POOL])]
+    prefill_logs = [pod.replica.log for pod in pods if pod.pool == PREFILL_POOL]
     misses = Misses([one.block_size for one in each], [one.caching for one in each], from_ps)
-    miss_tokens = misses.count(attempts, trace, [rank.log for rank in _ranks(pods)])
+    miss_tokens = misses.count(attempts, trace, logs, prefill_logs)
     front_end_ms, queue_ms, prefill_ms = (
         describe(ttft_part_ms(counted, part)) for part in (FRONT_END, QUEUE, PREFILL)
     )
@@ -48,6 +53,13 @@ def summarise(
     gpus = gpu_use(pods, from_ps, tally.end_ps)
     prices, completed = scenario.prices, tally.outcomes[COMPLETED]
     backlog = backlog_of(scenario, attempts, every_session, from_ps)
+    pools = None
+    if fleet.halves is not None:
+        pools = disaggregated(fleet.halves, pods, counted, from_ps, tally.end_ps)
+    uneven = (
+        [pools.prefill.imbalance, pools.decode.imbalance] if pools else [imbalance(pods, counted)]
+    )
+    tiers = tier_use(fleet.tiers, pods, counted, from_ps, tally.end_ps)
     summary = Summary(
         format=FORMAT,
         setup=Setup(
@@ -75,6 +87,8 @@ def summarise(
         request_hit_rate=tally.request_hit_rate(),
         sharing=trace.sharing,
         rejected_share=tally.outcomes[REJECTED] / tally.requests,
+        hit_tokens=hits_by_tier(tiers, tally.cached_tokens),
+        tiers=tiers,
         miss_tokens=miss_tokens,
         preemptions=tally.preemptions,
         output_tokens_per_s=tally.output_tokens / duration_s if duration_s else 0,
@@ -90,13 +104,14 @@ def summarise(
         failed_sessions=len(sessions) - len(session_ms),
         peak_gpus=gpus.peak,
         gpu_hours=gpus.hours,
-        cost=spending(prices, pods, from_ps, tally.end_ps, completed) if prices else None,
-        imbalance=imbalance(pods, counted),
+        cost=spending(prices, pods, from_ps, tally.end_ps, completed, tiers) if prices else None,
+        imbalance=max(filter(None, uneven), default=uneven[0]),
         overloaded=backlog.verdict() != KEEPS_UP,
         cache_alert=cache_alert(counted, curve, misses.by_minute),
         slo=checks,
         slo_met=all(check.met for check in checks) if checks else None,
-        evidence=evidence.backing(scenario, trace, pods),
+        disaggregation=pools,
+        evidence=evidence.backing(scenario, trace, pods, tiers),
         not_modelled=evidence.not_modelled(pods, attempts),
         notes=[],
     )
@@ -110,6 +125,7 @@ def summarise(
             *notes.retention_notes(scenario, trace, deployment.settings.caching),
             *notes.change_notes(scenario, attempts, from_ps),
             *[f"Not modelled: {each.feature}. {each.text}" for each in summary.not_modelled],
+            *price_notes(prices, tiers),
             *fleet.notes,
             *deployment.notes,
             *trace.notes,

@@ -71,8 +71,9 @@ class Tally:
 def ttft_part_ms(attempts: list[Attempt], part: int) -> list[float]:
     """One part of the completed requests' TTFT, sorted. Earlier tries count as queue."""
     samples: list[float] = []
-    for each in attempts:
-        if each.outcome == COMPLETED:
+    for attempt in attempts:
+        if attempt.outcome == COMPLETED:
+            each = attempt.prefilling()
             front_end_ps = each.queued_ps - each.sent_ps
             if part == FRONT_END:
                 samples.append(_ms(0, front_end_ps))

@@ -87,6 +87,21 @@ class StepTimes(Struct, frozen=True):
     extrapolated_share: float | None  # of GPU time, in steps beyond those that were fitted
 
 
+class TierUse(Struct, frozen=True):
+    """Sizes are of one replica's tier, or of the fleet's if it is shared. The rest is of all."""
+
+    name: str
+    preset: str
+    shared: bool
+    tokens: int
+    gib: float
+    chunk_tokens: int
+    hit_tokens: int
+    read_bytes: int
+    written_bytes: int
+    gib_hours: float
+
+
 class Spending(Struct, frozen=True):
     """At the scenario's prices. A request is successful if it completed."""
 
@@ -95,6 +110,29 @@ class Spending(Struct, frozen=True):
     per_million_requests: float | None
     currency: str
     as_of: str | None
+
+
+class PoolUse(Struct, frozen=True):
+    description: str
+    kv_tokens: int
+    replicas: int
+    router: str
+    peak_gpus: int
+    gpu_hours: float
+    busy_share: float  # of its replicas' time, in steps
+    imbalance: float | None
+
+
+class Disaggregated(Struct, frozen=True):
+    flow: str
+    prefill: PoolUse
+    decode: PoolUse
+    prefilled_on_decode: int  # requests
+    transferred_gb: float
+    handshakes: int
+    peak_pinned_share: float  # of one prefill replica's KV
+    transfer_ms: Latency
+    decode_wait_ms: Latency  # the rest of TTFT after the prefill
 
 
 Label = Literal[
@@ -131,6 +169,8 @@ class Summary(Struct, frozen=True):
     request_hit_rate: float | None
     sharing: str  # how the trace came by it: "recorded", "estimated" or "assumed"
     rejected_share: float
+    hit_tokens: dict[str, int]  # by tier, the GPU first
+    tiers: list[TierUse]
     miss_tokens: dict[str, int]
     preemptions: int
     output_tokens_per_s: float
@@ -152,6 +192,7 @@ class Summary(Struct, frozen=True):
     cache_alert: CacheAlert | None
     slo: list[SloCheck]
     slo_met: bool | None
+    disaggregation: Disaggregated | None
     evidence: list[Backing]
     not_modelled: list[NotModelled]
     notes: list[str]

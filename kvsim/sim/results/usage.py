@@ -11,7 +11,7 @@ from kvsim.scenario.units import NEVER, PS_PER_S
 from kvsim.sim.attempt import Attempt
 from kvsim.sim.fleet.pods import Pod
 from kvsim.sim.results.effort import Routed
-from kvsim.sim.results.types import Spending
+from kvsim.sim.results.types import Spending, TierUse
 
 _BRIEF_SHARE = 0.25  # of the longest service; a replica that served less gives mostly noise
 
@@ -39,13 +39,19 @@ def gpu_use(pods: list[Pod], start_ps: int, end_ps: int) -> GpuUse:
 
 
 def spending(
-    prices: Prices, pods: list[Pod], start_ps: int, end_ps: int, completed: int
+    prices: Prices,
+    pods: list[Pod],
+    start_ps: int,
+    end_ps: int,
+    completed: int,
+    tiers: list[TierUse],
 ) -> Spending:
     total = sum(
         gpu_hour_price(prices, gpu)
         * gpu_use([pod for pod in pods if pod.deployment.gpu == gpu], start_ps, end_ps).hours
         for gpu in dict.fromkeys(pod.deployment.gpu for pod in pods)
     )
+    total += sum(prices.gib_hour.get(tier.name, 0) * tier.gib_hours for tier in tiers)
     hours = (end_ps - start_ps) / PS_PER_S / 3600
     return Spending(
         total=total,
@@ -58,7 +64,7 @@ def spending(
 
 def imbalance(pods: list[Pod], attempts: list[Attempt]) -> float | None:
     """The most tries that a replica got, over an even share of those sent while it served."""
-    routed = Routed(attempts, len(pods))
+    routed = Routed(attempts, pods[-1].replica.number + 1)
     served = [pod for pod in pods if pod.routed_ps != NEVER]
     steps: Counter[int] = Counter({NEVER: 0})
     for pod in served:

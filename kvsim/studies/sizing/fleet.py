@@ -19,6 +19,7 @@ from kvsim.scenario.types import Scenario
 from kvsim.sim.results.result import Result
 from kvsim.sim.simulation import Progress
 from kvsim.studies.sizing.common import Runs, cautions, scenario_with_slo
+from kvsim.studies.sizing.pools import at_step_scale, both_ways, prefill_gpus
 from kvsim.studies.sizing.setups import Candidate, Choices, candidates
 from kvsim.studies.sizing.sizer import Bounds, Sizer
 from kvsim.studies.sizing.trials import Trials
@@ -109,7 +110,7 @@ def size_candidates(
     trials = Trials(trace, runs)
     rows: list[tuple[Sized, Sizer | None]] = []
     main: Result | None = None  # only the best run is kept
-    for option in options:
+    for option in [each for one in options for each in both_ways(one, trials, conditions, bounds)]:
         if option.scenario is None:
             refusal = Reason("cannot_start", option.refused or "")
             rows.append((Sized(option.name, None, refusal), None))
@@ -141,6 +142,8 @@ def _size_one(name: str, sizer: Sizer) -> tuple[Sized, Result | None]:
     deployment = sizer.trials.deployment(sizer.scenario)
     engine = to_builtins(sizer.scenario.engine)
     row = Sized(name, engine, step_times=deployment.timing.basis, failing_sizes=failed)
+    if section := sizer.scenario.disaggregation:
+        row = replace(row, prefill_replicas=section.prefill.replicas)
     if replicas is None:
         return replace(row, reason=sizer.reason()), None
     result = sizer.trials.result(sized(sizer.scenario, replicas))
@@ -148,11 +151,11 @@ def _size_one(name: str, sizer: Sizer) -> tuple[Sized, Result | None]:
     row = replace(
         row,
         replicas=replicas,
-        gpus=replicas * deployment.gpus,
+        gpus=replicas * deployment.gpus + prefill_gpus(sizer.scenario, deployment),
         cost=summary.cost,
         overloaded=sizer.broken(replicas, keeping_up=True) is not None,
         failed=summary.requests - summary.outcomes.completed,
-        model_error=[sizer.at_step_scale(s, replicas) for s in step_scales(summary.step_times)],
+        model_error=[at_step_scale(sizer, s, replicas) for s in step_scales(summary.step_times)],
     )
     return row, result
 
@@ -169,8 +172,9 @@ def _close(best: Sized, other: Sized) -> bool:
     """Whether `other` at its fast end costs no more than `best` at its slow end."""
 
     def prices(row: Sized) -> list[float]:
-        sizes = [end.replicas or inf for end in row.model_error]
-        return [_price(row), *(_price(row) * each / (row.replicas or 1) for each in sizes)]
+        sizes = [(end.replicas or inf) + (end.prefill_replicas or 0) for end in row.model_error]
+        size = (row.replicas or 1) + (row.prefill_replicas or 0)
+        return [_price(row), *(_price(row) * each / size for each in sizes)]
 
     uncertain = bool(best.model_error or other.model_error)
     return uncertain and other.replicas is not None and min(prices(other)) <= max(prices(best))
@@ -202,6 +206,7 @@ def _summary(
         notes += main.summary.notes
     return SizeSummary(
         replicas=replicas,
+        prefill_replicas=best.prefill_replicas if replicas else None,
         gpus=best.gpus,
         cost=best.cost,
         reason=best.reason,
@@ -210,7 +215,10 @@ def _summary(
         failing_condition=condition,
         conditions=needs,
         sustained_replicas=sustained,
-        depends_on_model_error=any(end.replicas != replicas for end in best.model_error),
+        depends_on_model_error=any(
+            (end.replicas, end.prefill_replicas) != (replicas, best.prefill_replicas)
+            for end in best.model_error
+        ),
         resampled_replicas=resampled,
         depends_on_sample=any(each != replicas for each in resampled),
         ranked_by="cost" if sizer and sizer.scenario.prices else "gpus",
@@ -227,6 +235,8 @@ def _condition_notes(sizer: Sizer) -> list[str]:
         notes.append(f"Cold: no warm-up, and all caches and the router are emptied at {at_s:,g} s.")
     if "rollout" in sizer.conditions and not any(each.rollout for each in scenario.changes):
         notes.append(f"The rollout is a default rolling update at {at_s:,g} s.")
+    if scenario.disaggregation:
+        notes.append("Smaller sizes and other traffic are tried with this prefill pool.")
     if resizes_itself(scenario):
         notes.append("The scenario scales its fleet, so the answer is only the size to start with.")
     return notes

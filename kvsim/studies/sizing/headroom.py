@@ -107,6 +107,9 @@ def headroom(
         if loaded.clients.loop == "closed" and loaded.clients.concurrency is not None:
             cause = "fixes the number of users, so more sessions only make the run longer"
             raise InputError(cause, key="clients.concurrency")
+        if loaded.disaggregation and loaded.disaggregation.prefill.engine:
+            cause = "headroom needs both pools on one engine; `kvsim sweep` can vary the load"
+            raise InputError(cause, key="disaggregation.prefill.engine")
         runs = Runs(progress)
         traffic = _Traffic(loaded, runs)
         level = traffic.limit(0)

@@ -9,7 +9,7 @@ from kvsim.scenario.types import Scenario
 from kvsim.sim.results.types import SloCheck, Summary
 from kvsim.studies.sizing.trials import Trials
 from kvsim.studies.sizing.types import Reason
-from kvsim.studies.sizing.variants import sized
+from kvsim.studies.sizing.variants import sized, with_prefill
 
 _UNLOADED = 1024  # replicas
 _SPREADING_ROUTERS = ("cache-aware", "least-loaded", "random")
@@ -32,6 +32,8 @@ def why_missed(trials: Trials, scenario: Scenario) -> Reason:
         )
         return Reason("never_fit", text)
     replicas = scenario.fleet.replicas
+    if section := scenario.disaggregation:
+        return _pools_reason(trials, scenario, section.prefill.replicas, summary)
     for larger in (2 * replicas, 4 * replicas, _UNLOADED):
         if replicas < larger <= _UNLOADED and trials.passing(sized(scenario, larger)):
             text = f"the fleet is too small, and {miss_text(missed)}; {larger:,} replicas pass"
@@ -63,6 +65,20 @@ def miss_text(check: SloCheck) -> str:
     if check.value_ms is None:
         return f"{check.name} falls on failures ({check.failed:,} of {check.samples:,}){where}"
     return f"{check.name} is {check.value_ms:,.5g} against {check.limit_ms:,g}{where}"
+
+
+def _pools_reason(trials: Trials, scenario: Scenario, prefills: int, summary: Summary) -> Reason:
+    decodes, text = scenario.fleet.replicas, miss_text(worst(summary.slo))
+    for more in ((4 * prefills, decodes), (prefills, 4 * decodes), (4 * prefills, 4 * decodes)):
+        if max(more) <= _UNLOADED and trials.passing(
+            sized(with_prefill(scenario, more[0]), more[1])
+        ):
+            passes = "{:,} prefill and {:,} decode replicas pass".format(*more)
+            return Reason("load", f"the fleet is too small, and {text}; {passes}")
+    pools = summary.disaggregation
+    if pools and (pools.transfer_ms.mean or 0) > (summary.ttft_ms.mean or inf) / 2:
+        return Reason("transfer", f"KV transfers take most of the time to first token, and {text}")
+    return Reason("pools", f"{text}, and larger pools miss too")
 
 
 def _changes_reason(summary: Summary, scenario: Scenario) -> Reason:

@@ -54,6 +54,8 @@ class _Planner:
         self.change = scenario.changes[self.place]
         if len(places) > 1 or self.change.every_s or self.change.rollout is None:
             raise InputError("a plan is for one rollout, without a rollback", key="changes")
+        if scenario.disaggregation:
+            raise InputError("rollouts are planned for ordinary fleets only", key="disaggregation")
         self._own = self.change.rollout
         others = tuple(each for each in scenario.changes if each is not self.change)
         self.calm = replace(scenario, changes=others)

@@ -50,12 +50,12 @@ class Sizer:
 
     def sustained(self, replicas: int) -> int | None:
         """The least from `replicas` on that also keeps up, as longer traffic would demand."""
-        sizes = range(replicas, self._near(replicas) + 1)
+        sizes = range(replicas, self.near(replicas) + 1)
         return next((size for size in sizes if not self.broken(size, keeping_up=True)), None)
 
     def at_step_scale(self, scale: float, replicas: int) -> SizeAtError:
         sizer = Sizer(self.scenario, self.trials.with_steps(scale), self.conditions, self.bounds)
-        most = self._near(replicas)
+        most = self.near(replicas)
         guess = min(most, max(1, round(replicas * scale**2)))  # queues magnify an error
         return SizeAtError(scale, sizer._first_near(guess, most), most)
 
@@ -72,7 +72,7 @@ class Sizer:
     def _on_resample(self, resamples: Resamples, number: int, replicas: int) -> int | None:
         trials = Trials(resamples.trace(number), self.trials.on_run)
         sizer = Sizer(reseeded(self.scenario, number), trials, self.conditions, self.bounds)
-        return sizer._first_near(replicas, self._near(replicas))
+        return sizer._first_near(replicas, self.near(replicas))
 
     def outcome(self, condition: str, replicas: int) -> Outcome:
         if variant := self.variant(condition, replicas):
@@ -112,6 +112,6 @@ class Sizer:
     def _first_near(self, guess: int, most: int) -> int | None:
         return first_passing(lambda size: not self.broken(size), guess, most)
 
-    def _near(self, replicas: int) -> int:
+    def near(self, replicas: int) -> int:
         """How far to look for the answer to a slightly different question."""
         return min(self.bounds.most, 3 * replicas + 4)

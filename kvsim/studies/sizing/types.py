@@ -35,6 +35,7 @@ class SizeAtError(Struct, frozen=True):
     step_scale: float
     replicas: int | None  # None if none up to `most_replicas` passes
     most_replicas: int
+    prefill_replicas: int | None = None
 
 
 class Sized(Struct, frozen=True):
@@ -52,10 +53,12 @@ class Sized(Struct, frozen=True):
     failing_sizes: list[int] = []
     model_error: list[SizeAtError] = []
     within_model_error: bool = False  # of the first
+    prefill_replicas: int | None = None  # if it is disaggregated; `replicas` then decode
 
 
 class SizeSummary(Struct, frozen=True):
     replicas: int | None
+    prefill_replicas: int | None
     gpus: int | None
     cost: Spending | None
     reason: Reason | None

@@ -22,8 +22,17 @@ def sized(scenario: Scenario, replicas: int) -> Scenario:
     return replace(scenario, fleet=replace(scenario.fleet, replicas=replicas))
 
 
+def with_prefill(scenario: Scenario, replicas: int) -> Scenario:
+    if (section := scenario.disaggregation) is None:
+        return scenario
+    section = replace(section, prefill=replace(section.prefill, replicas=replicas))
+    return replace(scenario, disaggregation=section)
+
+
 def resizes_itself(scenario: Scenario) -> bool:
-    return scenario.fleet.autoscale is not None or any(each.scale for each in scenario.changes)
+    pools = [scenario.fleet, scenario.disaggregation and scenario.disaggregation.prefill]
+    scaled = any(each.scale for each in scenario.changes)
+    return scaled or any(pool and pool.autoscale for pool in pools)
 
 
 def busy_moment_s(scenario: Scenario, trace: Trace) -> float:
@@ -49,13 +58,17 @@ def _one_down(scenario: Scenario, trace: Trace) -> Scenario | None:
     if resizes_itself(scenario):
         cause = "a fleet that scales would replace it; put a `crash` in `changes` instead"
         raise InputError(cause, "--replica-down")
+    if section := scenario.disaggregation:  # one in each pool
+        if section.prefill.replicas == 1:
+            return None
+        scenario = with_prefill(scenario, section.prefill.replicas - 1)
     return sized(scenario, scenario.fleet.replicas - 1) if scenario.fleet.replicas > 1 else None
 
 
 def _cold(scenario: Scenario, trace: Trace) -> Scenario:
     """A trace starts with short conversations, so its cold start alone would be too kind."""
     at_s = busy_moment_s(scenario, trace)
-    losses = Change(at_s, flush=Flush()), Change(at_s, router_restart=RouterRestart())
+    losses = Change(at_s, flush=Flush(tiers=True)), Change(at_s, router_restart=RouterRestart())
     return replace(scenario, warmup_s=0, changes=(*scenario.changes, *losses))
 
 

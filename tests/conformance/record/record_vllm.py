@@ -19,6 +19,7 @@ import csv
 import io
 import json
 import lzma
+import math
 import os
 import sys
 import tempfile
@@ -49,8 +50,12 @@ from vllm.utils.hashing import get_hash_fn_by_name
 from vllm.v1.core.kv_cache_utils import get_request_block_hasher, init_none_hash
 from vllm.v1.core.sched.output import SchedulerOutput
 from vllm.v1.core.sched.scheduler import Scheduler
-from vllm.v1.core.single_type_kv_cache_manager import FullAttentionManager
-from vllm.v1.kv_cache_interface import AttentionSpec, KVCacheConfig, KVCacheGroup
+from vllm.v1.core.single_type_kv_cache_manager import (
+    FullAttentionManager,
+    MambaManager,
+    SlidingWindowManager,
+)
+from vllm.v1.kv_cache_interface import AttentionSpec, KVCacheConfig, KVCacheGroup, MambaSpec
 from vllm.v1.outputs import ModelRunnerOutput
 from vllm.v1.request import Request
 from vllm.v1.structured_output import StructuredOutputManager
@@ -103,8 +108,36 @@ class Step:
     end_us: float
 
 
+def layer_groups(case: Json) -> list[KVCacheGroup]:
+    """One full-attention group, or a hybrid's: its ``groups`` lists their kinds in order."""
+    block_size, caching = case["block_size"], case["flags"]["enable_prefix_caching"]
+    attention = AttentionSpec(
+        block_size=block_size, num_kv_heads=1, head_size=64, dtype=torch.float16
+    )
+
+    def layer(kind: str) -> Any:
+        if kind == "full":
+            return FullAttentionManager.layer_config(attention)
+        if kind == "sliding":
+            return SlidingWindowManager.layer_config(attention, sliding_window=case["window"])
+        alignment = case["checkpoint_alignment"] if caching else None
+        return MambaManager.layer_config(
+            MambaSpec(
+                block_size=block_size if caching else case["max_model_len"],
+                shapes=((1, 1),),
+                dtypes=(torch.float16,),
+            ),
+            enable_prefix_caching=caching,
+            num_prefill_checkpoint_blocks=int(alignment is not None),
+            prefill_checkpoint_alignment=alignment,
+        )
+
+    kinds = enumerate(case.get("groups", ["full"]))
+    return [KVCacheGroup.from_layers({f"layer{n}": layer(kind)}) for n, kind in kinds]
+
+
 def build_scheduler(case: Json) -> Scheduler:
-    """Build the scheduler as vLLM's engine core does, for one full-attention group."""
+    """Build the scheduler as vLLM's engine core does."""
     flags = dict(case["flags"])
     block_size = case["block_size"]
     num_blocks = case["num_gpu_blocks"]
@@ -126,6 +159,7 @@ def build_scheduler(case: Json) -> Scheduler:
             cache_config=CacheConfig(
                 block_size=block_size,
                 enable_prefix_caching=flags.pop("enable_prefix_caching"),
+                prefix_cache_retention_interval=flags.pop("prefix_cache_retention_interval", 0),
             ),
             scheduler_config=SchedulerConfig(
                 max_model_len=case["max_model_len"],
@@ -142,19 +176,17 @@ def build_scheduler(case: Json) -> Scheduler:
             raise ValueError(f"vLLM overrode {name}={wanted!r}")
     config.cache_config.num_gpu_blocks = num_blocks
 
-    layer = FullAttentionManager.layer_config(
-        AttentionSpec(block_size=block_size, num_kv_heads=1, head_size=64, dtype=torch.float16)
-    )
+    groups = layer_groups(case)
     return config.scheduler_config.get_scheduler_cls()(
         vllm_config=config,
         kv_cache_config=KVCacheConfig(
             num_blocks=num_blocks,
             kv_cache_tensors=[],
-            kv_cache_groups=[KVCacheGroup.from_layers({"layer": layer})],
+            kv_cache_groups=groups,
             prefix_cache_retention_interval=config.cache_config.prefix_cache_retention_interval,
         ),
         structured_output_manager=StructuredOutputManager(config),
-        block_size=block_size,
+        block_size=math.lcm(*(group.block_size for group in groups)),
         collect_stats=True,
     )
 
@@ -290,14 +322,18 @@ class Replay:
                 result = self.results[int(output.request_id)]
                 if result.first_token_us < 0:
                     result.first_token_us = self.now_us
-                    if output.prefill_stats.num_cached_tokens != result.cached_tokens:
-                        raise RuntimeError("vLLM reports a different cached token count")
+                    reported = output.prefill_stats.num_cached_tokens
+                    self.check_cached_tokens(reported, result.cached_tokens)
                 if output.finish_reason is not None:
                     result.finished_us = self.now_us
             if (stats := outputs.scheduler_stats) is not None:
                 self.totals["preemptions"] += stats.num_preempted_reqs
                 for name in PREFIX_CACHE_COUNTERS:
                     self.totals[f"prefix_cache_{name}"] += getattr(stats.prefix_cache_stats, name)
+
+    def check_cached_tokens(self, reported: int, scheduled: int) -> None:
+        if reported != scheduled:
+            raise RuntimeError("vLLM reports a different cached token count")
 
     def as_csv(self) -> str:
         text = io.StringIO()

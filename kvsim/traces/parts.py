@@ -30,6 +30,11 @@ def take_part(trace: Trace, workload: Workload) -> None:
     for request in kept:
         request.arrival_ps -= start_ps
     trace.origin_ps += start_ps
+    trace.recorded_hits = [
+        (begun_ps - start_ps, ended_ps - start_ps, queried, hit)
+        for begun_ps, ended_ps, queried, hit in trace.recorded_hits
+        if start_ps <= begun_ps and (begun_ps + ended_ps) // 2 < end_ps
+    ]
     trace.set_requests(kept, rearranged(trace.forks, places))
     if trace.prompt_forks is not None:
         trace.prompt_forks = rearranged(trace.prompt_forks, places)

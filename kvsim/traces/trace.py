@@ -39,6 +39,8 @@ class Request:
         # What the trace says of the real request; -1 where it does not.
         self.replica = -1
         self.reported_cached_tokens = -1
+        self.reported_ttft_ps = -1
+        self.reported_e2e_ps = -1
         self.think_ps = -1  # since the answer before it in its session ended
         # The disjoint counts that the API charged for, if the first is not -1.
         self.billed_uncached = -1
@@ -88,6 +90,9 @@ class Trace:
         self.answer_note = ""
         self.sharing = "recorded"  # or "estimated" from text, or "assumed" from lengths
         self.notes: list[str] = []
+        # From a fleet's hit counters: the start and end of each step in ps, and the tokens that
+        # were queried and hit in it.
+        self.recorded_hits: list[tuple[int, int, int, int]] = []
         # Logged calls that are not among its requests.
         self.answer_cache_hits = 0
         self.failed_calls = 0

@@ -25,6 +25,7 @@ FORMATS = {
     "opentelemetry": "opentelemetry",
     "sharegpt": "sharegpt",
     **dict.fromkeys(("api", "openai", "anthropic"), "api"),
+    "metrics": "metrics",
     "azure": "azure",
     "burstgpt": "burstgpt",
     "table": "table",  # takes any text, so it stays last
@@ -45,6 +46,7 @@ _ID_FORMATS = {
     "weka": {"block_size", "id_scope", "session_starts_s", "share_system_prompts"},
     "ragpulse": {"time_unit"},
     "tracelab": {"sharing"},
+    "metrics": {"sharing", "date_order"},
     "dynamo": {"block_size", "id_scope"},
 }
 

@@ -1,0 +1,1 @@
+"""The Prometheus metrics of a fleet become steps of counts and histograms, and then traffic."""

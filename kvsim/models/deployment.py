@@ -62,7 +62,10 @@ def resolve(engine: Vllm | Sglang) -> Deployment:
         runs = f"serving {_short(engine.model or '')} on {engine.flags.tp} x {engine.gpu}"
     ranks = engine.flags.dp
     if ranks > 1:
-        _check_ranks(engine)
+        shape = local_model(engine.model or "")
+        check_ranks(engine, shape)
+        if shape is None and isinstance(engine, Vllm):
+            notes.append("The ranks are taken to be independent, as they are for a dense model.")
         runs += f", in each of {ranks} data-parallel ranks"
     if engine.step_scale != 1:
         runs += f", steps x {engine.step_scale:g}"
@@ -126,10 +129,11 @@ def stated_kv_tokens(engine: Vllm | Sglang) -> int | None:
     return engine.kv_tokens
 
 
-def _check_ranks(engine: Vllm | Sglang) -> None:
-    shape = local_model(engine.model or "")
-    if isinstance(engine, Vllm) and (
-        engine.flags.enable_expert_parallel or (shape and shape.experts)
+def check_ranks(engine: Vllm | Sglang, shape: ModelShape | None) -> None:
+    if (
+        isinstance(engine, Vllm)
+        and engine.flags.dp > 1
+        and (engine.flags.enable_expert_parallel or (shape and shape.experts))
     ):
         cause = (
             "is data-parallel attention for this model: vLLM splits the experts over its ranks and"

@@ -10,7 +10,7 @@ import yaml
 
 from kvsim.answer import call_of
 from kvsim.reports.views import Answer, evidence_of, result_of
-from kvsim.reports.wording import Section, Table, trust
+from kvsim.reports.wording import Section, Table, evidence_text, trust
 from kvsim.scenario.types import Scenario
 from kvsim.sim.results.result import Result
 from kvsim.traces.trace import Trace
@@ -23,9 +23,8 @@ _LEGEND = (
     " value. assumed: a stand-in for what was not recorded."
 )
 _NOT_MODELLED = (
-    "Not modelled: offload tiers, prefill/decode disaggregation, speculative decoding, pipeline"
-    " parallelism, the cache rules of sliding-window and linear-attention models, and the network"
-    " between clients and replicas."
+    "Not modelled: speculative decoding (which would change TPOT, ITL, E2E and throughput),"
+    " pipeline parallelism, data-parallel attention, and the network between clients and replicas."
 )
 _SHARING = {
     "recorded": ("measured", "as the trace records it"),
@@ -48,7 +47,8 @@ def sources(answer: Answer) -> Section:
     else:
         rows = _of_call(answer)
     tables = [Table(("Input", "Source", "Value"), rows, _LEGEND)] if rows else []
-    return Section("Source of each input", [_NOT_MODELLED], tables)
+    labels = dict.fromkeys(evidence_text(run.summary) for run in runs.values() if not result)
+    return Section("Source of each input", [*labels, _NOT_MODELLED], tables)
 
 
 def fingerprint(trace: Trace) -> str:
@@ -112,6 +112,8 @@ def _of_run(run: Result) -> list[Row]:
         *rows,
         ("Clients", *_stated(scenario.clients, "open loop, no timeout, no retry")),
         ("Cache retention", *_stated(scenario.cache, "until evicted")),
+        *[("Disaggregation", *_stated(scenario.disaggregation, "defaults"))]
+        * bool(scenario.disaggregation),
         ("Changes", *_stated(scenario.changes, "none")),
         ("Prices", *_stated(scenario.prices, "none")),
         ("SLO", *_stated(scenario.slo, "none")),

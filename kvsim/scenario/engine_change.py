@@ -39,12 +39,14 @@ def changed_engine(current: Vllm | Sglang, changes: dict[str, Any]) -> Vllm | Sg
         raise InputError("expected true or false", key="engine.keep_flags")
     data = msgspec.to_builtins(current)
     flags = _one_spelling(data.pop("flags", {}))
+    ranks = flags.get("data_parallel_size") if keep_flags else None
     if changes.get("kind", current.kind) != current.kind:
         data.pop("version", None)
         keep_flags = False
     if not keep_flags:
         data.pop("unmodelled", None)
         flags = {"tensor_parallel_size": flags.get("tensor_parallel_size")}
+        flags["data_parallel_size"] = ranks
     if changes.get("cost") or changes.get("profile"):
         data.pop("profile" if changes.get("cost") else "cost", None)
     if isinstance(changes.get("cost"), dict):

@@ -40,7 +40,6 @@ def switched(engine: Vllm | Sglang, kind: str) -> tuple[Vllm | Sglang, list[str]
 
 def _translated(flags: VllmFlags | SglangFlags) -> dict[str, Any]:
     found = {name: getattr(flags, name) for name in _COMMON} | {"pipeline_parallel_size": flags.pp}
-    found["data_parallel_size"] = flags.dp if flags.dp > 1 else None
     if isinstance(flags, VllmFlags):
         found |= {theirs: getattr(flags, ours) for theirs, ours in _VLLM_OF.items()}
         return found | {"disable_radix_cache": not flags.enable_prefix_caching, "ep_size": flags.ep}

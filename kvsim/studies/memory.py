@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from kvsim.models.deployment import check_ranks
 from kvsim.models.gpus import find_gpu
 from kvsim.models.hardware import check_model
 from kvsim.models.memory import Memory, kv_capacity, usable_tokens
@@ -93,8 +94,11 @@ def _derive(engine: Vllm | Sglang) -> Memory:
     if not engine.model or not engine.gpu:
         raise InputError("give a model (or a launch line) and a GPU, or a start-up log")
     shape = find_model(engine.model)
+    check_ranks(engine, shape)
     answer = kv_capacity(engine, shape, find_gpu(engine.gpu))
     notes = list(answer.notes)
+    if engine.flags.dp > 1:
+        notes.append(f"This is for each of the {engine.flags.dp} data-parallel ranks.")
     if isinstance(engine, Vllm) and not shape.hybrid:
         length = engine.flags.max_model_len or shape.context_tokens
         if length > answer.usable_tokens:

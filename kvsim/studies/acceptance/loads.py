@@ -52,6 +52,8 @@ class Load(NamedTuple):
 
 def make_loads(scenario: Scenario, trace: Trace, lifetime_s: float | None) -> dict[str, Load]:
     """`lifetime_s` is the longest that an idle prefix is kept, if anything limits that."""
+    if scenario.disaggregation:
+        raise InputError("acceptance is tested on ordinary fleets only", key="disaggregation")
     check_against(scenario, trace)
     requests = _renumbered(trace.requests)
     mixed = trace.with_requests(requests, trace.forks)
@@ -107,7 +109,8 @@ def _recovery(scenario: Scenario, trace: Trace, lifetime_s: float | None) -> Loa
         return _load(definition, replace(scenario, changes=(change,)), trace, at_ps)
     if plan.after == "memory":
         for_s = plan.for_s or _PRESSURE_S
-        tokens = scenario.fleet.replicas * resolve(scenario.engine).settings.kv_tokens
+        deployment = resolve(scenario.engine)
+        tokens = scenario.fleet.replicas * deployment.ranks * deployment.settings.kv_tokens
         crowded, own = _crowded(trace, tokens, at_ps, from_s(for_s))
         definition = f"After {tokens:,} tokens of one-off prompts join {when}, over {for_s:,g} s."
         load = _load(definition, scenario, crowded, at_ps)

@@ -74,7 +74,8 @@ class _Mixes:
         conditions: Sequence[str],
         bounds: Bounds,
     ) -> None:
-        self._sizer = lambda n: Sizer(with_prefill(scenario, n), trials, conditions, bounds)
+        self._scenario, self._trials = scenario, trials
+        self._conditions, self._bounds = conditions, bounds
         self._most = bounds.most
         decode = trials.deployment(scenario)
         self._prices = [
@@ -111,7 +112,8 @@ class _Mixes:
         return first_passing(lambda decode: self._passes(prefill, decode), most, most)
 
     def _passes(self, prefill: int, decode: int) -> bool:
-        return not self._sizer(prefill).broken(decode)
+        scenario = with_prefill(self._scenario, prefill)
+        return not Sizer(scenario, self._trials, self._conditions, self._bounds).broken(decode)
 
     def _price(self, prefill: int, decode: int) -> float:
         return prefill * self._prices[0] + decode * self._prices[1]

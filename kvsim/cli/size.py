@@ -31,6 +31,10 @@ def size(
     tp: Annotated[list[str] | None, _values("Tensor-parallel sizes to try.")] = None,
     weights: Annotated[list[str] | None, _values("Weights to try, such as bf16,fp8.")] = None,
     kv_cache_dtype: Annotated[list[str] | None, _values("KV to try: auto,fp8.")] = None,
+    tier_gib: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=A,B", help="Sizes of a cache tier to try; needs prices."),
+    ] = None,
     max_replicas: Annotated[
         int | None,
         typer.Option(help="Try each size up to this. Default: each to 64, then strides to 1,024."),
@@ -65,6 +69,7 @@ def size(
             "tp": [int(word) for word in _words(tp)] or None,
             "weights": _words(weights) or None,
             "kv_cache_dtype": _words(kv_cache_dtype) or None,
+            "tier_gib": dict(map(_tier_sizes, tier_gib or ())) or None,
             "max_replicas": max_replicas,
             "resamples": resamples,
         }
@@ -79,6 +84,14 @@ def size(
         show(answer, json, plot=plot, report=report)
     if answer.summary.reason is not None:
         raise typer.Exit(GATE_FAILED)
+
+
+def _tier_sizes(text: str) -> tuple[str, list[float]]:
+    name, _, sizes = text.partition("=")
+    try:
+        return name.strip(), [float(word) for word in _words([sizes])]
+    except ValueError:
+        raise kvsim.InputError("expected sizes in GiB, such as cpu=0,200", "--tier-gib") from None
 
 
 def _words(lists: list[str] | None) -> list[str]:

@@ -45,6 +45,9 @@ def view(sizing: Sizing) -> View:
         if any(each.prefill_replicas for each in summary.candidates):
             sets = sets * (len({json.dumps(each.engine) for each in summary.candidates}) > 1)
             sets += _pool_overrides(sizing)
+        if any(each.engine and each.tiers != best.tiers for each in summary.candidates):
+            sets = sets * any(each.engine != best.engine for each in summary.candidates)
+            sets.append(f"cache.tiers={json.dumps(best.tiers)}")
         command = run_options([*sets, f"fleet.replicas={summary.replicas}"])
     shown = [(name, text) for name, text in facts.items() if text]
     return View(_headline(summary), shown, tables, notes * several + summary.notes, command)

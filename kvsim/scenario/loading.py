@@ -20,13 +20,13 @@ Source = str | PathLike[str] | Mapping[str, Any] | Scenario
 Overrides = Mapping[str, Any] | Iterable[str]
 
 _PATHS = (("workload", "trace"), ("engine", "profile"))
+_YAML = (".yaml", ".yml")
 _NAMES = (
     ("workload", "arrivals"),
     ("clients", "loop"),
     ("engine", "kind"),
     ("fleet", "router"),
 )
-_NOT_MODELLED = (("cache", "tiers"),)
 _NAMED_FLAGS = re.compile(r"(num_)?speculative_\w+|enable_lora|max_(cpu_)?lora\w+")
 
 
@@ -131,14 +131,14 @@ def _resolve_paths(data: dict[str, Any], folder: Path) -> None:
         section = _section(data, name)
         if isinstance(value := section.get(key), str) and value and exists(folder / value):
             section[key] = str(folder / value)  # otherwise it is a name
+    workload = _section(data, "workload")
+    if isinstance(file := workload.get("sharing"), str) and file.lower().endswith(_YAML):
+        workload["sharing"] = Document.read(folder / expanduser(file)).data
 
 
 def _tidy(document: Document, options: bool = False) -> None:
     data = document.data
     _drop_nulls(data)
-    for key in _NOT_MODELLED:
-        if key[-1] in _section(data, key[0]):
-            raise document.locate(InputError("is not modelled yet", key=".".join(key)))
     for name, field in _NAMES:
         section = _section(data, name)
         if isinstance(section.get(field), str):

@@ -65,7 +65,9 @@ class Level:
         if tier.preset == "hicache":
             self.least_tokens = _LEAST_HICACHE_TOKENS
         self.trigger: int = _trigger(tier.write, above)
-        self.shelf = site.shelves.setdefault((keys, self.chunk), Shelf(self.chunk, tier.token_bytes))
+        self.shelf = site.shelves.setdefault(
+            (keys, self.chunk), Shelf(self.chunk, tier.token_bytes)
+        )
         self.token_ps: int = round(tier.token_bytes * 1000 / tier.replica_gb_per_s)
         self._site_token_ps: int = round(tier.token_bytes * 1000 / tier.fleet_gb_per_s)
         self._token_bytes: int = tier.token_bytes
@@ -93,7 +95,9 @@ class Level:
             tokens = min(tokens, left_ps // self._site_token_ps)
         return 0 if until_ps < now_ps else max(0, tokens)
 
-    def read(self, chain: Chain, start: int, end: int, visit: Visit, now_ps: int, from_ps: int) -> int:
+    def read(
+        self, chain: Chain, start: int, end: int, visit: Visit, now_ps: int, from_ps: int
+    ) -> int:
         """Returns when the tokens have arrived."""
         if now_ps >= self._meter.from_ps:
             self._meter.read_bytes += (end - start) * self._token_bytes
@@ -102,6 +106,9 @@ class Level:
         for extent in self.store.read(self.shelf, chain, low, high, visit, now_ps):
             extent.busy_ps = max(extent.busy_ps, done_ps, now_ps + self._lease_ps)
         return done_ps
+
+    def renew(self, chain: Chain, end: int, visit: Visit, now_ps: int) -> None:
+        self.store.read(self.shelf, chain, 0, end // self.chunk, visit, now_ps)
 
     def write(self, chain: Chain, end: int, visit: Visit, now_ps: int, from_ps: int) -> int:
         """Offer what a visit has not yet offered. Returns when it is written; 0 if nothing is new."""
@@ -115,7 +122,9 @@ class Level:
         _arrive(fresh, done_ps)
         return done_ps
 
-    def fill(self, chain: Chain, start: int, end: int, visit: Visit, now_ps: int, done_ps: int) -> None:
+    def fill(
+        self, chain: Chain, start: int, end: int, visit: Visit, now_ps: int, done_ps: int
+    ) -> None:
         """Keep a copy of what a read from a lower tier brings."""
         low, high = start // self.chunk, end // self.chunk
         _arrive(self.store.offer(self.shelf, chain, low, high, visit, now_ps), done_ps)

@@ -88,7 +88,9 @@ class Store:
         self._stamps = 0
         self._offers = 0
 
-    def lookup(self, shelf: Shelf, chain: Chain, low: int, high: int, now_ps: int, by_ps: int) -> int:
+    def lookup(
+        self, shelf: Shelf, chain: Chain, low: int, high: int, now_ps: int, by_ps: int
+    ) -> int:
         """Where a path's run from `low` ends, among chunks that are written by some time."""
         self.found_ready_ps = self.found_busy_ps = 0
         path = shelf.path(chain, low, high)
@@ -114,8 +116,9 @@ class Store:
     def read(
         self, shelf: Shelf, chain: Chain, low: int, high: int, visit: Visit, now_ps: int
     ) -> list[Extent]:
-        """Renew chunks that a look-up found. The caller says how long they are busy."""
-        extents = self._tile(shelf, chain, low, high)
+        """Renew those of some chunks that are here. The caller says how long they are busy."""
+        tiles = self._tile(shelf, chain, low, high)
+        extents = [each for each in tiles if each.stamp and not self.expired(each, now_ps)]
         for extent in extents:
             self._use(extent, visit, now_ps)
         return extents

@@ -80,9 +80,15 @@ class Offload(Connector):
         self._loaded_ps = self._stall_ps = 0
 
     def prefetch(self, sequence: Sequence, hit_tokens: int) -> None:
-        stay, host, chain, now_ps = self._stays[sequence], self.levels[0], sequence.chain, self._now_ps
+        stay, host, chain, now_ps = (
+            self._stays[sequence],
+            self.levels[0],
+            sequence.chain,
+            self._now_ps,
+        )
         length = sequence.length() - 1
         start = host.reach(chain, hit_tokens, length, now_ps)
+        host.renew(chain, start, stay.visits[0], now_ps)
         until_ps = NEVER
         if self._prefetch == "timeout":
             until_ps = now_ps + _PREFETCH_PS + (length - start) * _PREFETCH_TOKEN_PS

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from math import inf
 from typing import TYPE_CHECKING
@@ -22,6 +22,7 @@ from kvsim.studies.sizing.common import Runs, cautions, scenario_with_slo
 from kvsim.studies.sizing.pools import at_step_scale, both_ways, prefill_gpus
 from kvsim.studies.sizing.setups import Candidate, Choices, candidates
 from kvsim.studies.sizing.sizer import Bounds, Sizer
+from kvsim.studies.sizing.tiers import with_tier_sizes
 from kvsim.studies.sizing.trials import Trials
 from kvsim.studies.sizing.types import Need, Reason, Sized, SizeSummary
 from kvsim.studies.sizing.variants import AS_WRITTEN, busy_moment_s, resizes_itself, sized
@@ -75,6 +76,7 @@ def size(
     tp: Sequence[int] = (),
     weights: Sequence[str] = (),
     kv_cache_dtype: Sequence[str] = (),
+    tier_gib: Mapping[str, Sequence[float]] | None = None,
     max_replicas: int | None = None,
     resamples: int | None = None,
     progress: Progress | None = None,
@@ -92,6 +94,7 @@ def size(
     conditions = [name for name, wanted in asked.items() if wanted]
     with scenario_with_slo(scenario, overrides) as loaded:
         options = candidates(loaded, Choices(engine, gpu, tp, weights, kv_cache_dtype))
+        options = with_tier_sizes(loaded, options, tier_gib or {})
         _check_prices(loaded, options)
         runs = Runs(progress)
         trace = load_trace(loaded.workload, loaded.seed, runs.on_rows)
@@ -144,6 +147,7 @@ def _size_one(name: str, sizer: Sizer) -> tuple[Sized, Result | None]:
     row = Sized(name, engine, step_times=deployment.timing.basis, failing_sizes=failed)
     if section := sizer.scenario.disaggregation:
         row = replace(row, prefill_replicas=section.prefill.replicas)
+    row = replace(row, tiers=to_builtins(list(sizer.scenario.cache.tiers)))
     if replicas is None:
         return replace(row, reason=sizer.reason()), None
     result = sizer.trials.result(sized(sizer.scenario, replicas))

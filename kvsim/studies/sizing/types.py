@@ -53,6 +53,7 @@ class Sized(Struct, frozen=True):
     failing_sizes: list[int] = []
     model_error: list[SizeAtError] = []
     within_model_error: bool = False  # of the first
+    tiers: list[dict[str, Any]] = []  # for a scenario's `cache`
     prefill_replicas: int | None = None  # if it is disaggregated; `replicas` then decode
 
 

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from kvsim.reports.files import save_report as save_report
     from kvsim.reports.files import save_requests as save_requests
     from kvsim.reports.load_files import save_loads as save_loads
+    from kvsim.reports.metrics import save_metrics as save_metrics
     from kvsim.reports.page import notebook_html as notebook_html
     from kvsim.reports.scenario_files import init as init
     from kvsim.reports.sweep_files import sweep as sweep
@@ -65,6 +66,10 @@ if TYPE_CHECKING:
     from kvsim.studies.validate import Validation as Validation
     from kvsim.studies.validate import validate as validate
     from kvsim.traces.downloads import fetch_trace as fetch_trace
+    from kvsim.traces.metrics.files import read_metrics as read_metrics
+    from kvsim.traces.metrics.names import metrics_query as metrics_query
+    from kvsim.traces.metrics.server import fetch_metrics as fetch_metrics
+    from kvsim.traces.metrics.types import Metrics as Metrics
 
 __version__ = "0.1.0"
 
@@ -75,6 +80,7 @@ _EXPORTS = {
     "models.profile": ("Profile",),
     "reports.files": ("save_plot", "save_profile", "save_report", "save_requests"),
     "reports.load_files": ("save_loads",),
+    "reports.metrics": ("save_metrics",),
     "reports.page": ("notebook_html",),
     "reports.scenario_files": ("init",),
     "reports.sweep_files": ("sweep",),
@@ -112,6 +118,10 @@ _EXPORTS = {
     "studies.traffic": ("read_traffic",),
     "studies.validate": ("Validation", "validate"),
     "traces.downloads": ("fetch_trace",),
+    "traces.metrics.files": ("read_metrics",),
+    "traces.metrics.names": ("metrics_query",),
+    "traces.metrics.server": ("fetch_metrics",),
+    "traces.metrics.types": ("Metrics",),
 }
 
 if not TYPE_CHECKING:

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 import kvsim
-from kvsim.cli import trace
+from kvsim.cli import metrics, trace
 from kvsim.cli.accept import accept
 from kvsim.cli.bill import bill
 from kvsim.cli.calibration import calibrate, validate
@@ -132,6 +132,7 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(trace.app, name="trace")
+app.add_typer(metrics.app, name="metrics")
 
 
 def main() -> None:

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 _FORMULA = re.compile(r"\s*[-+=@](?!\d+\Z)")
 _SUFFIXES = {
     "requests": (".csv", ".parquet"),
+    "metrics": (".json",),
     "plot": (".png", ".svg", ".pdf"),
     "report": (".html", ".htm"),
     "profile": (".yaml", ".yml"),

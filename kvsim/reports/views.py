@@ -41,6 +41,7 @@ _REPORTS = {
     "Inspection": ("inspection", "inspection_plot"),
     "Layout": ("layout", "layout_plot"),
     "LayoutChange": ("layout", "layout_plot"),
+    "Metrics": ("metrics", ""),
     "Scopes": ("scopes", "layout_plot"),
     "Sweep": ("sweep", "sweep_plot"),
     "RolloutPlan": ("rollout_plan", ""),

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from itertools import pairwise
-from math import inf, isfinite, isnan
+from math import floor, inf, isfinite, isnan
 from typing import cast
 
 from kvsim.scenario.errors import InputError
@@ -130,7 +130,7 @@ def _pods(series: list[Series], start_s: float, step_s: float, count: int) -> li
             raise InputError(f"{pod} is scraped twice, and would count twice; select one job")
         _, role, part = MEANINGS[name]
         key = role, part, _bound(name, labels) if part == "_bucket" else inf
-        samples = {round((at_s - start_s) / step_s): points[at_s] for at_s in sorted(points)}
+        samples = {floor((at - start_s) / step_s + 0.5): points[at] for at in sorted(points)}
         if samples := {n: value for n, value in samples.items() if 0 <= n <= count}:
             pods.setdefault(pod, Pod(pod)).series.append((key, samples))
     return list(pods.values())

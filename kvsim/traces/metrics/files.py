@@ -64,6 +64,8 @@ def read_metrics(
 ) -> Metrics:
     """Read one fleet's metrics from files or folders. Bad input raises InputError."""
     paths = [Path(files)] if isinstance(files, str | PathLike) else [Path(each) for each in files]
+    if date_order not in (None, "day-first", "month-first"):
+        raise InputError("expected day-first or month-first", "--date-order")
     reading = Reading(date_order)
     visitor = Files(reading.read)
     for path in paths:

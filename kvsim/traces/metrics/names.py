@@ -6,6 +6,7 @@ from kvsim.scenario.errors import InputError, nearest
 
 HISTOGRAMS = ("input_tokens", "output_tokens", "ttft_s", "e2e_s")
 GAUGES = ("waiting", "running")
+STEP_S = 30
 
 NAMES = {
     "vllm": {
@@ -55,8 +56,10 @@ MEANINGS = {
 _MATCHER = r'\s*[A-Za-z_]\w*\s*(=|!=|=~|!~)\s*"([^"\\]|\\.)*"\s*'
 
 
-def query(engine: str, select: str | None, step_s: int) -> str:
-    """Raw counters of each pod, since a rate or a sum would hide the restarts."""
+def metrics_query(engine: str, select: str | None = None, step_s: int = STEP_S) -> str:
+    """The range query for the raw counters of each pod: a rate or a sum would hide restarts."""
+    if step_s < 1:
+        raise InputError("must be 1 or more", "--step-s")
     engine = engine.lower()
     if engine not in NAMES:
         raise InputError(f"unknown engine '{engine}'; {nearest(engine, NAMES)}", "--engine")

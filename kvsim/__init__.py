@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from kvsim.reports.metrics import save_metrics as save_metrics
     from kvsim.reports.page import notebook_html as notebook_html
     from kvsim.reports.scenario_files import init as init
+    from kvsim.reports.sharing import save_sharing as save_sharing
     from kvsim.reports.sweep_files import sweep as sweep
     from kvsim.reports.trace_files import convert_trace as convert_trace
     from kvsim.reports.trace_files import save_trace as save_trace
@@ -55,6 +56,8 @@ if TYPE_CHECKING:
     from kvsim.studies.schema import schema as schema
     from kvsim.studies.scopes import Scopes as Scopes
     from kvsim.studies.scopes import scopes as scopes
+    from kvsim.studies.sharing.fit import SharingFit as SharingFit
+    from kvsim.studies.sharing.fit import fit_sharing as fit_sharing
     from kvsim.studies.sizing.fleet import Sizing as Sizing
     from kvsim.studies.sizing.fleet import size as size
     from kvsim.studies.sizing.headroom import Headroom as Headroom
@@ -83,6 +86,7 @@ _EXPORTS = {
     "reports.metrics": ("save_metrics",),
     "reports.page": ("notebook_html",),
     "reports.scenario_files": ("init",),
+    "reports.sharing": ("save_sharing",),
     "reports.sweep_files": ("sweep",),
     "reports.trace_files": ("convert_trace", "save_trace"),
     "reports.views": ("decision",),
@@ -112,6 +116,7 @@ _EXPORTS = {
     "studies.schema": ("schema",),
     "studies.scopes": ("Scopes", "scopes"),
     "studies.sweeps.sweep": ("Sweep",),
+    "studies.sharing.fit": ("SharingFit", "fit_sharing"),
     "studies.sizing.fleet": ("Sizing", "size"),
     "studies.sizing.headroom": ("Headroom", "headroom"),
     "studies.sizing.rollouts": ("RolloutPlan", "plan_rollout"),

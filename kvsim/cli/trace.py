@@ -3,6 +3,7 @@
 import typer
 
 from kvsim.cli.convert import convert
+from kvsim.cli.fit import fit
 from kvsim.cli.generate import generate
 from kvsim.cli.reuse import inspect
 from kvsim.cli.trace_fetch import fetch
@@ -14,3 +15,4 @@ app.command()(fetch)
 app.command()(inspect)
 app.command()(convert)
 app.command()(generate)
+app.command()(fit)

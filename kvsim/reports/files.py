@@ -29,6 +29,7 @@ _SUFFIXES = {
     "report": (".html", ".htm"),
     "profile": (".yaml", ".yml"),
     "scenario": (".yaml", ".yml"),
+    "sharing": (".yaml", ".yml"),
     "schema": (".json",),
     "script": (".sh",),
     "table": (".csv", ".parquet"),

@@ -43,6 +43,7 @@ _REPORTS = {
     "LayoutChange": ("layout", "layout_plot"),
     "Metrics": ("metrics", ""),
     "Scopes": ("scopes", "layout_plot"),
+    "SharingFit": ("sharing", ""),
     "Sweep": ("sweep", "sweep_plot"),
     "RolloutPlan": ("rollout_plan", ""),
     "Sizing": ("sizing", "sizing_plot"),

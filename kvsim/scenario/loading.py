@@ -35,19 +35,25 @@ def load_scenario(source: Source, overrides: Overrides = ()) -> Scenario:
     return load_document(source, overrides).convert(Scenario)
 
 
-def load_document(source: Source, overrides: Overrides = ()) -> Document:
+def load_document(source: Source, overrides: Overrides = (), with_sharing: bool = True) -> Document:
     if isinstance(source, str | PathLike):
         document = Document.read(Path(source))
+        if not with_sharing:  # whose file may be yet to be written
+            _section(document.data, "workload").pop("sharing", None)
         _resolve_paths(document.data, Path(source).parent)
     else:
         document = Document()
         document.data = plain(source)
     if isinstance(overrides, Mapping):
         for dotted, value in overrides.items():
+            _read_sharing(document.data, Path())
             document.set(dotted, plain(value))
     else:
         for assignment in [overrides] if isinstance(overrides, str) else overrides:
+            _read_sharing(document.data, Path())
             document.assign(assignment)
+    if not with_sharing:
+        _section(document.data, "workload").pop("sharing", None)
     _resolve_paths(document.data, Path())
     _tidy(document)
     return document
@@ -131,6 +137,11 @@ def _resolve_paths(data: dict[str, Any], folder: Path) -> None:
         section = _section(data, name)
         if isinstance(value := section.get(key), str) and value and exists(folder / value):
             section[key] = str(folder / value)  # otherwise it is a name
+    _read_sharing(data, folder)
+
+
+def _read_sharing(data: dict[str, Any], folder: Path) -> None:
+    """A file of fits becomes part of the scenario, so that overrides can reach into it."""
     workload = _section(data, "workload")
     if isinstance(file := workload.get("sharing"), str) and file.lower().endswith(_YAML):
         workload["sharing"] = Document.read(folder / expanduser(file)).data

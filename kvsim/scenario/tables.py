@@ -3,6 +3,7 @@
 from typing import Literal
 
 from kvsim.scenario.fields import Count, Section, Share, Tokens
+from kvsim.scenario.fitted import Fitted
 
 
 class Columns(Section, frozen=True):
@@ -38,8 +39,15 @@ class Sharing(Section, frozen=True):
     prefixes: Count = 1
     per: Literal["all", "tenant", "task", "user"] = "all"
     turns: bool | None = None
+    fitted: Fitted | None = None
+    use: str | None = None  # one of the fits, with no range
 
     def __post_init__(self) -> None:
+        if self.fitted and (self.has_prefix or self.turns is not None):
+            raise ValueError("a fit says all that is shared; state nothing beside it")
+        if self.use is not None and not (self.fitted and self.use in self.fitted.fits):
+            fits = ", ".join(self.fitted.fits) if self.fitted else "there are none"
+            raise ValueError(f"'use' names one of the fits: {fits}")
         if self.prefix_tokens is not None and self.prefix_share is not None:
             raise ValueError("give either 'prefix_tokens' or 'prefix_share'")
         if not self.has_prefix and (self.prefixes > 1 or self.per != "all"):

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from kvsim.scenario.errors import InputError
 from kvsim.scenario.streams import stream
+from kvsim.scenario.tables import Sharing
 from kvsim.scenario.workload import Workload
 from kvsim.traces.arrivals import spread_ties
 from kvsim.traces.formats import read_trace
@@ -64,4 +65,8 @@ def _read(workload: Workload, seed: int, on_rows: Callable[[int], None]) -> Trac
         always = workload.arrivals == "spread"
         trace.notes += spread_ties(trace.requests, always, stream(seed, "arrivals"))
     trace.notes = list(dict.fromkeys(trace.notes))  # a converted trace may have had these steps
+    if isinstance(sharing := workload.sharing, Sharing) and sharing.fitted:
+        from kvsim.traces.fitted.links import with_fit
+
+        return with_fit(trace, sharing.fitted, sharing.use, seed)
     return trace

@@ -1,0 +1,1 @@
+"""Fitting what prompts share, and carrying the range of fits into other studies."""

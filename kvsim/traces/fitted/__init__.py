@@ -1,0 +1,1 @@
+"""Fitted sharing: the links between prompts that a fit gives to a trace of lengths."""

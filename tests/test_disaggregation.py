@@ -120,6 +120,14 @@ def test_a_drain_waits_for_a_transfer_and_a_crash_fails_it(scenario, kind, pool)
         assert list(kvsim.run(source).requests.outcome) == [outcome]
 
 
+def test_a_change_without_a_pool_is_one_change_to_both(scenario):
+    pools = LINK | {"prefill": {"startup_s": 7}}
+    source = scenario([(0, [1], 2), (9000, [2], 2)], fleet={"startup_s": 3}, disaggregation=pools)
+    result = kvsim.run(source | {"changes": [{"at_s": 1, "rollout": {}}]})
+    assert list(result.replicas.ready_s) == [0, 0, 4, 8]
+    assert [each.end_ps for each in result.occurrences] == [8 * 10**12]
+
+
 def test_each_pool_has_its_own_gpus_and_price(scenario):
     source = scenario([(0, range(10), 2)], fleet={"replicas": 3})
     source["engine"]["gpu"] = "H200"
@@ -206,7 +214,7 @@ def test_random_pools_keep_the_invariants(seed, tmp_path):
     assert len({each.request for each in attempts}) == len(trace.requests)
     assert not fleet.halves.relay.open
     for each in attempts:
-        assert PENDING not in (each.outcome, each.prefilling().outcome) or each.transient
+        assert PENDING not in (each.outcome, each.prefilling().outcome)
         if each.outcome == COMPLETED and (part := each.prefill):
             times = [each.sent_ps, part.scheduled_ps, part.finished_ps, part.transfer_ps]
             times += [part.arrived_ps, each.first_token_ps, each.finished_ps]

@@ -60,6 +60,8 @@ def _side(side: Side, resamples: int) -> str:
         f"{setup.router} routing",
         f"{summary.requests:,} requests",
     ]
+    if pools := summary.disaggregation:
+        parts.append(f"prefill on {pools.prefill.replicas:,} x {pools.prefill.description}")
     if side.step_error:
         parts.append(f"{summary.step_times.basis} step times, {step_range(side.step_error)}")
     if side.slo_met_share is not None:

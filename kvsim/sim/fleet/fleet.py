@@ -20,7 +20,7 @@ from kvsim.sim.engines.replica import Replica
 from kvsim.sim.fleet import checks
 from kvsim.sim.fleet.clients import Clients
 from kvsim.sim.fleet.halves import Halves, prefill_revisions
-from kvsim.sim.fleet.occurrence import Occurrence
+from kvsim.sim.fleet.occurrence import Occurrence, merged
 from kvsim.sim.fleet.pods import Pod, Pods, Process
 from kvsim.sim.fleet.pool import Pool
 from kvsim.sim.fleet.prompts import Prompts
@@ -56,7 +56,6 @@ class Fleet:
             revisions = prefill_revisions(scenario, section, deployment)
             self._pools[PREFILL] = self._pool(PREFILL, revisions, self.pods)
             self.halves = Halves(scenario, section, self._pools[PREFILL], self._main)
-            self.notes += self.halves.notes()
         pools = self._pools.values()
         deployments = [each for pool in pools for each in pool.revisions.deployments.values()]
         self.tiers = Tiers(scenario.cache, deployments)
@@ -106,6 +105,9 @@ class Fleet:
             pod.replica.advance(NEVER)
             on_sent(len(clients.attempts))
         last_notes = [note for pool in self._pools.values() for note in pool.last_notes()]
+        if self.halves is not None:
+            last_notes += self.halves.notes()
+            self.occurrences = merged(self.occurrences)
         self.notes = list(dict.fromkeys(self.notes + last_notes))
         return clients.attempts
 

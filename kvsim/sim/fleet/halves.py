@@ -45,6 +45,7 @@ class Halves:
         handshake_s = section.handshake_s
         if handshake_s is None:
             handshake_s = 0 if self.concurrent else _NIXL_HANDSHAKE_S
+        self._handshake_s = handshake_s
         network = Network(round(section.latency_ms * PS_PER_MS), from_s(handshake_s))
         self.relay = Relay(
             prefill.ingress, decode.ingress, network, self.concurrent, section.min_uncached_tokens
@@ -69,6 +70,11 @@ class Halves:
             notes.append(
                 f"Each GPU is taken to send or receive KV at {self.gb_per_s:g} GB/s, as over a"
                 f" 400 Gb/s RDMA card of its own ({KEY}.gb_per_s)."
+            )
+        if self._section.handshake_s is None and self.relay.network.pairs:
+            notes.append(
+                f"A new pair of replicas is taken to connect in {self._handshake_s:g} s"
+                f" ({KEY}.handshake_s); NIXL needs about {_NIXL_HANDSHAKE_S}."
             )
         return notes
 

@@ -59,7 +59,7 @@ class Level:
         self.answers: bool = tier.answers
         self.chunk: int = tier.chunk_tokens
         self.store = site.store
-        # vLLM's own tier: a request waits for chunks in transfer, and offers again what was refused.
+        # vLLM's own: a request waits for chunks in transfer, and offers again what was refused.
         self.waits: bool = tier.preset == "vllm-cpu"
         self.least_tokens = self.chunk if self.waits else 1
         if tier.preset == "hicache":
@@ -111,7 +111,7 @@ class Level:
         self.store.read(self.shelf, chain, 0, end // self.chunk, visit, now_ps)
 
     def write(self, chain: Chain, end: int, visit: Visit, now_ps: int, from_ps: int) -> int:
-        """Offer what a visit has not yet offered. Returns when it is written; 0 if nothing is new."""
+        """Offer what a visit has not yet offered. Returns when it is written, or 0 if none."""
         fresh = self.store.offer(self.shelf, chain, visit.offered, end // self.chunk, visit, now_ps)
         if not fresh:
             return 0

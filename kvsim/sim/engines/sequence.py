@@ -50,6 +50,7 @@ class Sequence(Ranked):
         self.ready_ps = 0  # when its load arrives
         # vLLM
         self.placeholders = 0  # sampled tokens that have not come back
+        self.written_ps = 0  # with a connector: when the last step that it is in ends
         self.logged = 0  # leading tokens that the cache log knows of
         self.literal = False  # another request may hit its answer, so it steps singly
         self.answer_chain: Chain | None = None  # the first block that its answer fills

@@ -123,6 +123,8 @@ class VllmReplica(Replica):
                 sequence.state == RUNNING and self._new_blocks(sequence, tokens) > self.pool.free()
             ):
                 victim = self._victim()
+                if victim.written_ps > self.clock_ps:
+                    return  # its blocks would come too late to help
                 if victim.order <= sequence.order:
                     index -= 1
                 self._preempt(victim)

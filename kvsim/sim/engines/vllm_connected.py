@@ -2,6 +2,9 @@
 
 A request whose hit the connector extends takes blocks for the load and is parked, using no budget
 and no running slot. Parked requests are admitted before those that hold no blocks.
+
+A load could overwrite blocks that a step in flight still writes. So with async scheduling they are
+freed only when that step has ended, and a request that is in it is not preempted.
 """
 
 from kvsim.models.cost import StepCost
@@ -29,6 +32,7 @@ class ConnectedVllm(VllmReplica):
         self.log.evictions = connector.evictions
         self._parked: list[Sequence] = []
         self._kept: dict[Attempt, Sequence] = {}
+        self._deferred: list[Sequence] = []  # ended, while a step in flight has their blocks
         self._passed_over = False  # somebody was, in the last pass
         self._preempted = False
 
@@ -52,11 +56,16 @@ class ConnectedVllm(VllmReplica):
             self.connector.queued(sequence)
 
     def schedule(self, step: Step) -> int:
+        self._free_deferred()
         self.connector.begin_pass(self.clock_ps)
         preemptions = self._preemptions
         duration_ps = super().schedule(step)
         self._preempted = self._preemptions > preemptions
         return self.held_up(duration_ps, self.connector.end_pass())
+
+    def handle(self, step: Step) -> None:
+        self._free_deferred()
+        super().handle(step)
 
     def abort(self, sequence: Sequence) -> None:
         if sequence.state == PARKED:
@@ -198,11 +207,25 @@ class ConnectedVllm(VllmReplica):
         compute_ps = super()._launch(step)
         duration_ps = self.held_up(compute_ps, self.connector.wait_ps(start_ps, compute_ps))
         for sequence in granted:
+            sequence.written_ps = start_ps + duration_ps
             self.connector.computed(sequence, self.clock_ps, start_ps + duration_ps)
         return duration_ps
 
     def _free(self, sequence: Sequence) -> None:
         if sequence.generated == sequence.output and self.connector.keeps(sequence):
             self._kept[sequence.attempt] = sequence
+        elif sequence.written_ps > self.clock_ps:
+            self._deferred.append(sequence)
+            self.connector.alarm(sequence.written_ps)
         else:
             super()._free(sequence)
+
+    def _free_deferred(self) -> None:
+        while self._deferred and self._deferred[0].written_ps <= self.clock_ps:
+            self._stalled = False
+            super()._free(self._deferred.pop(0))
+            self.log.date(self.clock_ps)
+
+    def _single_out(self, sequence: Sequence) -> None:
+        super()._single_out(sequence)
+        sequence.written_ps = 0 if self.pending is None else self.pending.end_ps

@@ -208,7 +208,7 @@ class Replay:
 
         self.hasher = None
         cache_config = self.scheduler.cache_config
-        if cache_config.enable_prefix_caching:
+        if cache_config.enable_prefix_caching or self.scheduler.connector is not None:
             hash_fn = get_hash_fn_by_name(cache_config.prefix_caching_hash_algo)
             init_none_hash(hash_fn)
             self.hasher = get_request_block_hasher(case["block_size"], hash_fn)

@@ -64,6 +64,13 @@ def random_hybrid(seed, folder, kind, layer):
         least = full + (len(layers) - 1) * each + 2
         flags["num_gpu_blocks_override"] = int(least * random.choice([1.05, 1.5, 3, 12]))
         del engine["kv_tokens"]
+    elif window:
+        least = 2 * window + 128 + 5 * flags["page_size"]
+        engine["kv_tokens"] = max(engine["kv_tokens"], 640)
+        share = random.choice([0, 0.3, 0.8])
+        flags["swa_full_tokens_ratio"] = max(share, least / engine["kv_tokens"])
+    else:
+        flags["max_mamba_cache_size"] = random.choice([5, 12, 40, 400])
     engine |= {"model": tiny_model(folder, layers, window), "cost": RECORDED_COST}
     (folder / "trace.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
     workload = {"trace": "trace.jsonl", "block_size": 1, "arrivals": "exact"}

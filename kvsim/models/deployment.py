@@ -7,7 +7,7 @@ from typing import NamedTuple
 from kvsim.models.catalog import choose
 from kvsim.models.gpus import find_gpu, known_gpu
 from kvsim.models.groups import is_grouped, unmodelled_layout
-from kvsim.models.memory import block_size_of, kv_capacity, usable_tokens
+from kvsim.models.memory import GIB, block_size_of, kv_capacity, usable_tokens
 from kvsim.models.settings import (
     MODELLED,
     SglangSettings,
@@ -16,6 +16,7 @@ from kvsim.models.settings import (
     sglang_settings,
     version_of,
     vllm_settings,
+    with_second_pool,
 )
 from kvsim.models.shape import ModelShape
 from kvsim.models.shapes import find_model, local_model
@@ -89,7 +90,7 @@ def settings_of(
         notes.append(f"Not modelled, and may change the results: {', '.join(engine.unmodelled)}.")
     kv_tokens = stated_kv_tokens(engine)
     shape = local_model(engine.model or "")
-    blocks = None
+    blocks = state_bytes = None
     if isinstance(engine, Vllm) and engine.kv_tokens is None:
         blocks = engine.flags.num_gpu_blocks_override
     if kv_tokens is None:
@@ -99,11 +100,12 @@ def settings_of(
         shape = shape or find_model(engine.model)
         memory = kv_capacity(engine, shape, find_gpu(engine.gpu or ""))
         kv_tokens, blocks = memory.usable_tokens, memory.pool_blocks
+        state_bytes = memory.gib.state * GIB if memory.gib else None
         derived = "KV capacity is derived; the start-up log has the real one (engine.kv_tokens)."
         notes += [derived, *memory.notes]
     if shape is not None:
         context_tokens = shape.context_tokens
-        notes += _hybrid_notes(shape, engine)
+        notes += _hybrid_notes(shape)
     gpu = known_gpu(engine.gpu or _USUAL_GPU)
     if gpu is None:
         gpu = find_gpu(_USUAL_GPU)
@@ -118,7 +120,12 @@ def settings_of(
             cause = "needs a model whose sliding-window layers have groups of their own"
             raise InputError(cause, key="engine.flags.prefix_cache_retention_interval")
         return vllm_settings(engine, gpu, kv_tokens, context_tokens)
-    return sglang_settings(engine.flags, gpu, kv_tokens, context_tokens)
+    plain = sglang_settings(engine.flags, gpu, kv_tokens, context_tokens)
+    if grouped is None:
+        return plain
+    pooled = with_second_pool(plain, engine.flags, grouped, state_bytes)
+    notes.append(_pool_note(grouped, pooled))
+    return pooled
 
 
 def stated_kv_tokens(engine: Vllm | Sglang) -> int | None:
@@ -156,11 +163,8 @@ def _version_notes(engine: Vllm | Sglang) -> list[str]:
     return [f"{rules} and {defaults}; set any flag whose default differs."]
 
 
-def _hybrid_notes(shape: ModelShape, engine: Vllm | Sglang) -> list[str]:
-    layout = unmodelled_layout(shape) or (
-        "sliding-window or linear-attention layers" if isinstance(engine, Sglang) else ""
-    )
-    if not shape.hybrid or not layout:
+def _hybrid_notes(shape: ModelShape) -> list[str]:
+    if not shape.hybrid or not (layout := unmodelled_layout(shape)):
         return []
     return [
         f"{_short(shape.name)} has {layout}, whose caching is not modelled: hit rate and KV use are"
@@ -171,7 +175,7 @@ def _hybrid_notes(shape: ModelShape, engine: Vllm | Sglang) -> list[str]:
 def _groups_note(shape: ModelShape, settings: VllmSettings) -> str:
     groups = settings.groups
     assert groups is not None
-    kind = "window" if groups.window_tokens else "state"
+    kind = settings.hybrid_kind
     kept = f"a {kind} is kept at prompt ends and where prompts part"
     if groups.interval_blocks == 1:
         kept = f"every {kind} that a step leaves is kept"
@@ -182,6 +186,22 @@ def _groups_note(shape: ModelShape, settings: VllmSettings) -> str:
         f" {groups.pool_blocks(settings.kv_tokens):,} blocks, shared by {groups.group_count + 1}"
         f" groups of layers. A hit needs a {kind}; {kept} (prefix_cache_retention_interval)."
     )
+
+
+def _pool_note(shape: ModelShape, settings: SglangSettings) -> str:
+    pool = settings.second_pool
+    assert pool is not None
+    units = pool.units(settings.kv_tokens)
+    rule = (
+        f"{units:,} tokens for its window layers. A hit needs a window, kept at the ends of chunks"
+        " and requests and where prompts part. Approximated: a request takes its window for"
+        " decoding at admission, so that pool retracts nobody"
+        if pool.window_tokens
+        else f"{units:,} states; at most {settings.max_running_requests:,} requests run. A hit"
+        " needs a state, kept near the ends of requests and where prompts part. Approximated:"
+        " a request takes all its states at admission, and its strategy is not chosen by GPU"
+    )
+    return f"{_short(shape.name)} is a hybrid: beside its KV tokens it has a pool of {rule}."
 
 
 def _short(model: str) -> str:

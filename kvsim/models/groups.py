@@ -14,6 +14,7 @@ _LOGS_CONCURRENCY_SINCE = (0, 21)
 _SPARSE_KEYS_SINCE = (0, 29)
 _IN_PASSING_SINCE = (0, 36)
 _KERNEL_CHUNK_TOKENS = 64  # of linear attention, which can save a state between two chunks
+WINDOW_TRIM_TOKENS = 128  # how often SGLang frees what a decoding request's window has left
 
 
 class Groups(NamedTuple):
@@ -50,6 +51,19 @@ class Groups(NamedTuple):
         return bisect_right(range(1, blocks), blocks - 1, key=held) * self.block_size
 
 
+class SecondPool(NamedTuple):
+    """SGLang's pool for window KV, in tokens, or for states."""
+
+    window_tokens: int  # 0 for states
+    units_per_token: Fraction  # for each token of the full-attention pool
+    grid_tokens: int  # a prefill can leave a window or state at a multiple of this; 0 for never
+    state_copies: int  # that a running request keeps beside its state
+    most_running: int | None
+
+    def units(self, kv_tokens: int) -> int:
+        return int(kv_tokens * self.units_per_token)
+
+
 def is_grouped(shape: ModelShape, flags: VllmFlags | SglangFlags, gpu: Gpu) -> bool:
     """Whether the engine stores some layers otherwise than as full attention, by modelled rules."""
     if not shape.hybrid or unmodelled_layout(shape):
@@ -59,7 +73,10 @@ def is_grouped(shape: ModelShape, flags: VllmFlags | SglangFlags, gpu: Gpu) -> b
             cause = f"cannot be set for {shape.name}'s linear attention; vLLM would not start"
             raise bad_flag("disable_hybrid_kv_cache_manager", cause)
         return not flags.disable_hybrid_kv_cache_manager
-    return False
+    # Gemma 3 gets no window pool with FlashAttention 3, which is SGLang's choice on Hopper.
+    hopper = gpu.name.startswith(("H", "GH"))
+    off = flags.disable_hybrid_swa_memory or (shape.architecture == "gemma3" and hopper)
+    return bool(shape.linear_layers) or not off
 
 
 def unmodelled_layout(shape: ModelShape) -> str:
@@ -114,6 +131,35 @@ def vllm_groups(
     if version < _LOGS_CONCURRENCY_SINCE:
         return groups
     return groups._replace(blocks_per_token=Fraction(groups.blocks_for(length), length))
+
+
+def sglang_pool(
+    shape: ModelShape, flags: SglangFlags, kv_tokens: int, state_pool_bytes: float | None
+) -> SecondPool:
+    """`state_pool_bytes` is the states' memory on one GPU, where that has been derived."""
+    page = flags.page_size
+    if window := shape.window_tokens:
+        tokens = int(kv_tokens * flags.swa_full_tokens_ratio) // page * page
+        if tokens < (least := 2 * window + WINDOW_TRIM_TOKENS + 4 * page):
+            cause = f"gives the window layers {tokens:,} tokens, and one request needs {least:,}"
+            raise bad_flag("swa_full_tokens_ratio", cause)
+        return SecondPool(window, Fraction(tokens, kv_tokens), page, 0, None)
+    if state_pool_bytes is None:
+        kv_bytes = kv_tokens * shape.kv_bytes_per_token(flags.tp, flags.kv_cache_dtype)
+        state_pool_bytes = kv_bytes * flags.mamba_full_memory_ratio
+    states = flags.max_mamba_cache_size or int(state_pool_bytes / sglang_state_bytes(shape, flags))
+    copies = 2 if not flags.disable_overlap_schedule else int(page > 1)
+    copies, budgeted = (0, 1) if flags.disable_radix_cache else (copies, 3 + copies)
+    if states < budgeted:
+        cause = f"is {states:,} states, and one request needs {budgeted}; SGLang would not start"
+        raise bad_flag("max_mamba_cache_size", cause)
+    grid = lcm(page, _KERNEL_CHUNK_TOKENS) if copies else 0
+    return SecondPool(0, Fraction(states, kv_tokens), grid, copies, states // budgeted)
+
+
+def sglang_state_bytes(shape: ModelShape, flags: SglangFlags) -> int:
+    """One request's, in all layers on one GPU."""
+    return max(1, shape.linear_layers * shape.layer_state_bytes(flags.tp, flags.mamba_ssm_dtype))
 
 
 def _interval_blocks(flags: VllmFlags, version: tuple[int, int], size: int, window: int) -> int:

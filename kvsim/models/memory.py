@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from kvsim.models.gpus import Gpu
 from kvsim.models.graphs import sglang_graph_batch
-from kvsim.models.groups import is_grouped, unmodelled_layout
+from kvsim.models.groups import is_grouped, sglang_state_bytes, unmodelled_layout
 from kvsim.models.settings import (
     groups_of,
     hybrid_vllm_settings,
@@ -41,8 +41,6 @@ _GRAPHS_GIB = 0.6
 _SORTING_SAMPLER_BYTES = 39  # for each logit, where top-p sorts the vocabulary
 _SAMPLER_BYTES = 14  # the logit, and three FP32 tensors of its shape
 
-_SGLANG_WINDOW_RATIO = 0.8
-_SGLANG_STATE_RATIO = 0.9
 _SGLANG_PREFILL_GRAPHS = (
     *range(4, 33, 4),
     *range(48, 257, 16),
@@ -114,14 +112,18 @@ def kv_capacity(
     weights = shape.weight_bytes(flags.tp, flags.pp) / GIB
     token_bytes: float = shape.kv_bytes_per_token(flags.tp, flags.kv_cache_dtype)
     notes = list(shape.notes)
+    block, grouped = block_size_of(engine), is_grouped(shape, flags, gpu)
+    unmodelled = shape.hybrid and unmodelled_layout(shape)
     if isinstance(engine, Vllm):
         fraction, parts = _vllm(engine, shape, gpu, weights, overheads, notes)
     else:
         fraction, parts = _sglang(engine.flags, shape, gpu, weights, overheads, notes)
-        if shape.full_layers:  # window layers have a smaller pool of their own
+        own_pool = grouped or (unmodelled and not engine.flags.disable_hybrid_swa_memory)
+        if shape.full_layers and own_pool:  # window layers have a smaller one
             layer_bytes = shape.layer_kv_bytes(flags.tp, flags.kv_cache_dtype)
-            token_bytes -= (1 - _SGLANG_WINDOW_RATIO) * shape.sliding_layers * layer_bytes
-    block, grouped = block_size_of(engine), is_grouped(shape, flags, gpu)
+            token_bytes -= (
+                (1 - engine.flags.swa_full_tokens_ratio) * shape.sliding_layers * layer_bytes
+            )
     if grouped and isinstance(engine, Vllm):  # until the end, tokens are those of one group
         groups = groups_of(engine, gpu, shape, shape.context_tokens)
         block = groups.block_size
@@ -156,7 +158,7 @@ def kv_capacity(
     if grouped and isinstance(engine, Vllm):
         blocks = tokens // block
         usable = tokens = hybrid_vllm_settings(engine, gpu, shape, None, blocks).kv_tokens
-    if grouped or (shape.hybrid and (unmodelled_layout(shape) or isinstance(engine, Sglang))):
+    if grouped or unmodelled:
         notes.append(_hybrid_note(engine, shape, blocks, block))
     gib = Breakdown(total, unclaimed=unclaimed, **parts)
     source: Literal["derived", "flags"] = "derived" if given is None else "flags"
@@ -225,7 +227,11 @@ def _sglang(
         notes.append("The memory fraction is cut by 15%, as SGLang does for AMD's aiter backend.")
     free = _free_gib(flags, gpu, overheads)
     pools = free * fraction - weights
-    kv = pools / (1 + _SGLANG_STATE_RATIO) if shape.linear_layers else pools
+    kv = pools
+    if shape.linear_layers and flags.max_mamba_cache_size:
+        kv -= flags.max_mamba_cache_size * sglang_state_bytes(shape, flags) / GIB
+    elif shape.linear_layers:
+        kv /= 1 + flags.mamba_full_memory_ratio
     return fraction, {"kv": kv, "state": pools - kv, "runtime": gpu.memory_mib / 1024 - free}
 
 

@@ -5,7 +5,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from kvsim.models.gpus import Gpu
-from kvsim.models.groups import Groups, bad_flag, vllm_groups
+from kvsim.models.groups import Groups, SecondPool, bad_flag, sglang_pool, vllm_groups
 from kvsim.models.shape import ModelShape
 from kvsim.scenario.errors import InputError
 from kvsim.scenario.flags import SglangFlags, VllmFlags
@@ -32,6 +32,10 @@ class VllmSettings(NamedTuple):
     watermark_blocks: int
     groups: Groups | None = None  # of a hybrid, whose `kv_tokens` is the figure that vLLM logs
 
+    @property
+    def hybrid_kind(self) -> str:
+        return _hybrid_kind(self.groups)
+
 
 class SglangSettings(NamedTuple):
     kv_tokens: int
@@ -46,6 +50,16 @@ class SglangSettings(NamedTuple):
     conservativeness: float
     eviction_policy: str
     mixed_chunk: bool
+    second_pool: SecondPool | None = None  # of a hybrid, whose `kv_tokens` are of full attention
+
+    @property
+    def hybrid_kind(self) -> str:
+        return _hybrid_kind(self.second_pool)
+
+
+def _hybrid_kind(layout: Groups | SecondPool | None) -> str:
+    """What a hit needs beside full attention's KV, if anything."""
+    return "" if layout is None else "window" if layout.window_tokens else "state"
 
 
 def version_of(engine: Vllm | Sglang) -> Version:
@@ -191,6 +205,15 @@ def sglang_settings(
         eviction_policy=flags.radix_eviction_policy,
         mixed_chunk=flags.enable_mixed_chunk and chunk > 0,
     )
+
+
+def with_second_pool(
+    settings: SglangSettings, flags: SglangFlags, shape: ModelShape, state_bytes: float | None
+) -> SglangSettings:
+    pool = sglang_pool(shape, flags, settings.kv_tokens, state_bytes)
+    running = settings.max_running_requests
+    running = min(running, pool.most_running or running)
+    return settings._replace(max_running_requests=running, second_pool=pool)
 
 
 def _whole_blocks(kv_tokens: int, block_size: int) -> int:

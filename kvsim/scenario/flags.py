@@ -91,6 +91,11 @@ class SglangFlags(_Flags, frozen=True):
     cuda_graph_max_bs: Count | None = None
     mem_fraction_static: Fraction | None = None
     max_total_tokens: Count | None = None
+    disable_hybrid_swa_memory: bool = False
+    swa_full_tokens_ratio: Fraction = 0.8
+    mamba_full_memory_ratio: Annotated[float, Meta(gt=0, le=1000)] = 0.9
+    max_mamba_cache_size: Count | None = None
+    mamba_ssm_dtype: Literal["float32", "float16", "bfloat16"] = "float32"
     enable_hierarchical_cache: bool = False
     hicache_ratio: Annotated[float, Meta(gt=0, le=1e6)] | None = None
     hicache_size: Gib | None = None  # in fact GB, for each GPU

@@ -56,6 +56,15 @@ class PrefixSet:
             chain = chain.parent
         return 0
 
+    def known(self, chain: Chain, end: int) -> int:
+        """How many leading tokens of a sequence are there."""
+        while end > 0:
+            chain = chain.holding(end - 1)
+            if chain in self._ends:
+                return min(self._ends[chain], end)
+            end = chain.start
+        return 0
+
 
 class Forks:
     """A tree as it is discovered: sequence i copies the first `at[i]` tokens of `parent[i]`.

@@ -71,15 +71,17 @@ class RadixCache(Cache):
 
     def match(self, chain: Chain, tokens: int) -> Node:
         """The node that ends a path's longest cached prefix. Splits and refreshes nodes."""
+        return self._reach(chain, tokens)
+
+    def deepest(self, chain: Chain, tokens: int) -> Node:
+        """The same node, split off but not refreshed."""
         end = tokens - tokens % self.block_size
         while end > 0:
             first = chain.start - chain.start % self.block_size
             if first < end:
                 lane = self._lanes.get(chain)
                 if lane is not None:
-                    node = self._ending_at(lane, min(lane.top, end), accessed=True)
-                    self._refresh(node)
-                    return node
+                    return self._ending_at(lane, min(lane.top, end), accessed=True)
                 end = first
             chain = chain.parent
         return self.root
@@ -89,7 +91,7 @@ class RadixCache(Cache):
 
         Its first `shared` tokens are the tree's already. Nodes beyond `counted` gain a hit.
         """
-        node = self.match(chain, end)
+        node = self._reach(chain, end)
         self.free += node.end - shared
         if node.end < end:
             node = self._grow(node, chain, end)
@@ -172,6 +174,12 @@ class RadixCache(Cache):
         assert self.free >= 0
         assert locked <= self.held_tokens()
 
+    def _reach(self, chain: Chain, tokens: int) -> Node:
+        node = self.deepest(chain, tokens)
+        if node is not self.root:
+            self._refresh(node)
+        return node
+
     def _ending_at(self, lane: Lane, end: int, accessed: bool) -> Node:
         """The lane's node that ends at `end`, made by a split if there is none."""
         nodes = lane.nodes
@@ -199,7 +207,11 @@ class RadixCache(Cache):
             lane.nodes[-1] = upper
         if accessed:
             self._refresh(lower)
+        self._was_split(upper, lower)
         return upper
+
+    def _was_split(self, upper: Node, lower: Node) -> None:
+        """For a cache whose nodes hold more than KV."""
 
     def _grow(self, parent: Node, chain: Chain, end: int) -> Node:
         self.log.stored(chain, parent.end, end)

@@ -12,6 +12,7 @@ from kvsim.sim.engines.replica import Replica
 from kvsim.sim.engines.sglang import SglangReplica
 from kvsim.sim.engines.sglang_connected import ConnectedSglang
 from kvsim.sim.engines.sglang_decode import DecodingSglang
+from kvsim.sim.engines.sglang_hybrid import HybridSglang
 from kvsim.sim.engines.vllm import VllmReplica
 from kvsim.sim.engines.vllm_connected import ConnectedVllm
 from kvsim.sim.engines.vllm_hybrid import HybridVllm
@@ -36,10 +37,13 @@ def make_replica(
     connector: Connector | None = None,
 ) -> Replica:
     replica: Replica
+    if connector is not None and settings.hybrid_kind:
+        raise InputError(_NO_CONNECTOR, key="engine.model")
     if isinstance(settings, VllmSettings) and settings.groups is not None:
-        if connector is not None:
-            raise InputError(_NO_CONNECTOR, key="engine.model")
         replica = HybridVllm(number, settings, timing.step_cost(), gaps, leaps, settings.groups)
+    elif isinstance(settings, SglangSettings) and settings.second_pool is not None:
+        cost, pool = timing.step_cost(), settings.second_pool
+        replica = HybridSglang(number, settings, cost, gaps, leaps, ignore_eos, pool)
     elif connector is not None and isinstance(settings, VllmSettings):
         replica = ConnectedVllm(number, settings, timing.step_cost(), gaps, leaps, connector)
     elif connector is not None and isinstance(settings, SglangSettings):

@@ -35,9 +35,11 @@ class SglangReplica(Replica):
         gaps: Gaps,
         leaps: bool,
         ignore_eos: bool,
+        cache: RadixCache | None = None,
     ) -> None:
         page = settings.block_size
-        cache = RadixCache(settings.kv_tokens, page, settings.eviction_policy, CacheLog(page))
+        if cache is None:
+            cache = RadixCache(settings.kv_tokens, page, settings.eviction_policy, CacheLog(page))
         super().__init__(number, cache, cost, gaps, settings.overlap, leaps)
         self.settings = settings
         self.cache = cache

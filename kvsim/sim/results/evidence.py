@@ -49,6 +49,12 @@ FEATURES = {
     "tiers": Feature(
         "cache tiers", DOCUMENTED, "LMCache, HiCache and Mooncake Store; SSD and shared stores"
     ),
+    "vllm hybrids": Feature(
+        "vLLM's window and state groups", RECORDED, "vLLM 0.36.0, request by request"
+    ),
+    "sglang hybrids": Feature(
+        "SGLang's window and state pools", DOCUMENTED, "The source of SGLang 1.0.1"
+    ),
     "ranks": Feature("data-parallel ranks", DOCUMENTED, "The source of each engine's balancer"),
     "adapters": Feature("LoRA adapters", DOCUMENTED, "The engines' cache keys"),
     "disaggregation": Feature(
@@ -80,6 +86,11 @@ def backing(
         "ranks": any(pod.deployment.ranks > 1 for pod in pods),
         "disaggregation": scenario.disaggregation is not None,
         "adapters": any(request.adapter for request in trace.requests),
+    }
+    used |= {
+        f"{pod.deployment.kind} hybrids": True
+        for pod in pods
+        if pod.deployment.settings.hybrid_kind
     }
     return [Backing(each.name, each.label) for key, each in FEATURES.items() if used.get(key)]
 

@@ -10,6 +10,7 @@ import kvsim
 from kvsim import InputError
 from kvsim.models.deployment import resolve
 from kvsim.scenario.loading import engine_from
+from kvsim.sim.simulation import Simulation
 
 SEEDS = range(int(os.environ.get("KVSIM_TEST_SEEDS", "60")))
 KINDS = pytest.mark.parametrize("kind", ["vllm", "sglang"])
@@ -146,6 +147,20 @@ def test_expiry_and_flushes_take_windows_and_states(serve, kind, layer):
     assert hits(serve(turns, layer, kind, cache={"ttl_s": 15})) == [0, 512, 512]
     assert hits(serve(turns, layer, kind, cache={"ttl_s": 5})) == [0, 0, 0]
     assert hits(serve(turns, layer, kind, changes=[{"at_s": 15, "flush": {}}])) == [0, 512, 0]
+
+
+@KINDS
+@LAYERS
+def test_forced_hits_have_their_windows_and_states(serve, kind, layer):
+    case, forced = serve(siblings(), layer, kind).scenario, [0, 64, 320, 128, 704]
+    attempts, _ = Simulation(case).records_of(case, "Forcing", forced)
+    assert [each.cached_tokens for each in attempts] == forced
+
+
+def test_a_model_whose_layers_are_unknown_is_named(scenario):
+    case = scenario([(0, [1], 1)])
+    case["engine"]["model"] = "google/gemma-4-31B-it"
+    assert any("taken to be full attention" in note for note in kvsim.run(case).summary.notes)
 
 
 @pytest.mark.parametrize(

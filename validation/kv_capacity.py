@@ -22,6 +22,11 @@ Row = dict[str, str]
 
 # What the data set's notes add to its rows: these A100s had 80 GB, and gpt-oss ran in BF16.
 _NAMES = {"A100-SXM": "A100-80GB", "gpt-oss-120b": "gpt-oss-120b-BF16"}
+_HYBRID = "hybrid"
+_COMPRESSED = (
+    "refused: its layers compress KV at several rates, so the figure is one pool's size (SGLang) or"
+    " the concurrency times the context length (vLLM), and not a number of tokens that fit"
+)
 
 
 def table(shared: Path) -> str:
@@ -57,15 +62,27 @@ def table(shared: Path) -> str:
     ]
     for row, gap, error in zip(scored, gaps, held_out, strict=True):
         lines.append(f"| {_cells(row)} | {gap:+.2f} | {error:+.1%} |")
+    hybrids = [row for row in rows if _left_out(row) == _HYBRID]
+    lines += [
+        "",
+        f"On {len(hybrids)} start-ups of [hybrid models](hybrids.md), on which no constant was"
+        f" fitted, the error is {_spread([_error(row, FITTED) for row in hybrids])}. All are from"
+        " SGLang, whose figure is the pool of the full-attention layers.",
+        "",
+        f"{columns} GiB a GPU | Layers |",
+        "|---|---|---|---|---|--:|--:|--:|--:|---|",
+    ]
+    lines += [f"| {_cells(row)} | {_gap_gib(row):+.2f} | {row['attention']} |" for row in hybrids]
     lines += ["", "Left out of those figures:", "", f"{columns} Why |"]
     lines.append("|---|---|---|---|---|--:|--:|--:|---|")
-    lines += [f"| {_cells(row)} | {why} |" for row in rows if (why := _left_out(row))]
+    others = [row for row in rows if row not in hybrids]
+    lines += [f"| {_cells(row)} | {why} |" for row in others if (why := _left_out(row))]
     return "\n".join(lines)
 
 
 def _left_out(row: Row) -> str:
     if "hybrid" in row["attention"]:
-        return row["attention"] + ("" if bundled_model(row["model"]) else "; refused")
+        return _HYBRID if bundled_model(row["model"]) else _COMPRESSED
     unknown = [name for name in ("tp", "mem_fraction") if not row[name]]
     if row["engine"] == "vllm" and not row["version"]:  # which selects its memory rule
         unknown.append("version")

@@ -10,7 +10,7 @@ from kvsim.models.graphs import graph_limits
 from kvsim.models.hardware import Hardware, geometry, hardware_of
 from kvsim.models.profile import Profile, read_profile
 from kvsim.models.roofline import estimate, transfer, unmeasured
-from kvsim.models.shapes import bundled_model, find_model
+from kvsim.models.shapes import bundled_model, find_model, local_model
 from kvsim.models.timing import Timing, measured
 from kvsim.scenario.errors import InputError
 from kvsim.scenario.types import Sglang, Vllm
@@ -28,6 +28,13 @@ _LAYOUT_FLAGS = (
 _MEMORY_FLAGS = (
     *("gpu_memory_utilization", "enable_extensible_kv_cache", "kv_cache_memory_bytes"),
     *("num_gpu_blocks_override", "mem_fraction_static", "max_total_tokens"),
+)
+# These change what the capacity that is logged for a hybrid stands for.
+_HYBRID_FLAGS = (
+    *("max_model_len", "max_num_batched_tokens", "async_scheduling", "block_size"),
+    *("enable_prefix_caching", "disable_hybrid_kv_cache_manager", "mamba_ssm_cache_dtype"),
+    *("disable_hybrid_swa_memory", "swa_full_tokens_ratio"),
+    *("mamba_full_memory_ratio", "max_mamba_cache_size"),
 )
 _TP_FLAGS = ("tensor_parallel_size", "tp_size")
 
@@ -142,9 +149,11 @@ def from_profile(engine: Vllm | Sglang, profile: Profile) -> Choice:
             notes += _beyond_the_error(origin, target)
             return Choice(engine, transfer(profile, origin, engine, target), notes)
     theirs = asdict(server.flags)
-    if engine.kv_tokens is None and all(
-        ours.get(n) in (None, theirs.get(n)) for n in _MEMORY_FLAGS
-    ):
+    same_pool = all(ours.get(n) in (None, theirs.get(n)) for n in _MEMORY_FLAGS)
+    if server.kv_tokens and (shape := local_model(engine.model or "")) and shape.hybrid:
+        same_pool &= engine.version == server.version or isinstance(engine, Sglang)
+        same_pool &= all(ours.get(n) == theirs.get(n) for n in _HYBRID_FLAGS)
+    if engine.kv_tokens is None and same_pool:
         engine = replace(engine, kv_tokens=server.kv_tokens)
     return Choice(engine, _measured(profile, engine), notes, profile.context_tokens)
 

@@ -106,6 +106,11 @@ def settings_of(
     if shape is not None:
         context_tokens = shape.context_tokens
         notes += _hybrid_notes(shape)
+    elif engine.model:
+        notes.append(
+            f"The layers of {_short(engine.model)} are taken to be full attention. With sliding"
+            " windows or linear attention it would hit less: give its config.json as engine.model."
+        )
     gpu = known_gpu(engine.gpu or _USUAL_GPU)
     if gpu is None:
         gpu = find_gpu(_USUAL_GPU)

@@ -19,6 +19,11 @@ _MEMORY = (
     "num_gpu_blocks_override",
     "mem_fraction_static",
     "max_total_tokens",
+    "disable_hybrid_kv_cache_manager",
+    "disable_hybrid_swa_memory",
+    "swa_full_tokens_ratio",
+    "mamba_full_memory_ratio",
+    "max_mamba_cache_size",
 )
 # Figures that were true of one set-up, and the settings whose change makes them stale.
 _STALE_AFTER = {"cost": _SPEED, "profile": _SPEED, "kv_tokens": _MEMORY}

@@ -1,0 +1,30 @@
+workload:
+  trace: trace.jsonl.xz
+  block_size: 1
+  arrivals: exact
+  reuse_outputs: false
+  max_tokens: exact
+  ignore_eos: false
+engine:
+  kind: vllm
+  flags:
+    block_size: 16
+    max_num_seqs: 8
+    max_num_batched_tokens: 2048
+    max_model_len: 400
+    enable_prefix_caching: true
+    enable_chunked_prefill: true
+    scheduling_policy: fcfs
+    async_scheduling: true
+    scheduler_reserve_full_isl: false
+    watermark: 0.0
+    long_prefill_token_threshold: 40
+    prefix_cache_retention_interval: 96
+    num_gpu_blocks_override: 157
+  model: config.json
+  cost:
+    step_ms: 5
+    per_token_ms: 0.02
+    per_context_token_ms: 1.5625e-05
+fleet:
+  replicas: 1

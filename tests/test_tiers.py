@@ -199,13 +199,13 @@ def test_offload_helps_only_after_an_eviction(tmp_path):
     assert tight.summary.hit_tokens == {"gpu": 0, "lmcache": 57 * 256}
 
 
-def rounds(folder, tiers, seed=0):
-    """The hit rate by round in Mooncake's SSD benchmark: 20 clients, 4 at a time, shuffled."""
+def rounds(folder, tiers, seed=0, shuffled=True):
+    """The hit rate by round in Mooncake's SSD benchmark: 20 clients, 4 at a time."""
     random = Random(seed)
     rows = [
         request(1000 * turn, client, 4096 * (turn + 1))
         for turn in range(10)
-        for client in random.sample(range(20), 20)
+        for client in (random.sample(range(20), 20) if shuffled else range(20))
     ]
     command = (
         "python3 -m sglang.launch_server --model-path Qwen/Qwen3-8B --tp 1 --page-size 64"

@@ -43,6 +43,7 @@ class Preset(NamedTuple):
     lease_s: float = 0  # for which a read protects from eviction
     full_at: float = 1  # the share of its capacity at which it evicts
     evict_to: float = 1
+    heads_first: bool = False  # it knows no prefixes, and a head was read before its tail
 
 
 PRESETS = {
@@ -51,7 +52,7 @@ PRESETS = {
     "lmcache": Preset(chunk_tokens=256, answers=False, loading="blocking"),
     "ssd": Preset(7),
     "shared": Preset(12, shared=True),
-    "mooncake": Preset(40, shared=True, lease_s=10, full_at=0.9, evict_to=0.85),
+    "mooncake": Preset(40, shared=True, lease_s=10, full_at=0.9, evict_to=0.85, heads_first=True),
 }
 
 

@@ -44,7 +44,9 @@ class Site:
     def __init__(self, tier: TierSettings) -> None:
         preset = PRESETS[tier.preset]
         ttl_ps = FOREVER if tier.ttl_s is None else from_s(tier.ttl_s)
-        self.store = Store(tier.capacity_bytes, preset.full_at, preset.evict_to, ttl_ps)
+        self.store = Store(
+            tier.capacity_bytes, preset.full_at, preset.evict_to, preset.heads_first, ttl_ps
+        )
         self.shelves: dict[object, Shelf] = {}
         self.reads = Link()
         self.writes = Link()

@@ -1,4 +1,4 @@
-"""What one tier holds: chunks, evicted by least recent use and a prefix's tail before its head.
+"""What one tier holds: chunks, evicted by least recent use and, usually, tails before heads.
 
 Positions count chunks. A chunk belongs to the chain that holds its last token, and runs of chunks
 with the same history are one Extent. Unlike a GPU's cache, a tier can lose a head and keep its
@@ -74,7 +74,9 @@ class Visit:
 
 
 class Store:
-    def __init__(self, capacity_bytes: int, full_at: float, evict_to: float, ttl_ps: int) -> None:
+    def __init__(
+        self, capacity_bytes: int, full_at: float, evict_to: float, heads_first: bool, ttl_ps: int
+    ) -> None:
         self.capacity_bytes = capacity_bytes
         self.used_bytes = 0
         self.evicted: list[Extent] | None = None  # for a tier below, which takes them
@@ -82,6 +84,7 @@ class Store:
         self.found_busy_ps = 0
         self._full_bytes = capacity_bytes - int((1 - full_at) * capacity_bytes)
         self._low_bytes = capacity_bytes - int((1 - evict_to) * capacity_bytes)
+        self._heads_first = heads_first
         self._ttl_ps = ttl_ps
         self._order: Heap[Extent] = Heap()
         self._busy: Heap[Extent] = Heap()
@@ -231,7 +234,9 @@ class Store:
 
     def _rank(self, extent: Extent) -> None:
         if not extent.aside:
-            self._order.put(extent, extent.stamp, -extent.high)
+            self._order.put(
+                extent, extent.stamp, extent.high if self._heads_first else -extent.high
+            )
 
     def _insert(self, extent: Extent, stamp: int, now_ps: int) -> None:
         extent.stamp, extent.used_ps = stamp, now_ps
@@ -259,10 +264,12 @@ class Store:
                 self._busy.put(extent, extent.busy_ps, 0)
                 continue
             size = extent.shelf.chunk_bytes
-            kept = extent.high - (self.used_bytes - most_bytes + size - 1) // size
-            if kept > extent.low:
-                extents = extent.shelf.extents[extent.chain]
-                extents.insert(extents.index(extent), self._split(extent, kept))
+            count = (self.used_bytes - most_bytes + size - 1) // size
+            if count < extent.high - extent.low:
+                at = extent.low + count if self._heads_first else extent.high - count
+                extents, lower = extent.shelf.extents[extent.chain], self._split(extent, at)
+                extents.insert(extents.index(extent), lower)
+                extent = lower if self._heads_first else extent
             self._remove(extent)
             if self.evicted is not None and not self.expired(extent, now_ps):
                 self.evicted.append(extent)

@@ -7,6 +7,7 @@ import msgspec
 import yaml
 from msgspec import Meta
 
+from kvsim.models.track_record import TrackRecord
 from kvsim.scenario.document import Document
 from kvsim.scenario.errors import InputError
 from kvsim.scenario.fields import Count, Milliseconds, Section, Share
@@ -58,6 +59,7 @@ class Profile(Section, frozen=True):
     error: Errors | None = None
     context_tokens: Count | None = None  # the model's limit
     caveats: tuple[str, ...] = ()
+    backtest: TrackRecord | None = None
 
     def __post_init__(self) -> None:
         if not (self.engine.model and self.engine.gpu):

@@ -7,11 +7,13 @@ import msgspec
 
 from kvsim.models.deployment import NAMES
 from kvsim.reports.files import replacing
+from kvsim.reports.production import bucket_ms
 from kvsim.reports.wording import Table, View, figure, share
 from kvsim.scenario.fleet import Fleet
+from kvsim.scenario.histogram import merged
 from kvsim.traces.metrics.assemble import date
 from kvsim.traces.metrics.deploys import deploys
-from kvsim.traces.metrics.types import Histogram, Metrics, Step, hit_rate, merged
+from kvsim.traces.metrics.types import Metrics, Step, hit_rate
 
 _ROWS = 24
 _MOST_CHANGES = 10
@@ -21,15 +23,6 @@ def save_metrics(metrics: Metrics, path: str | Path) -> None:
     """Write metrics as JSON, which a scenario can name as its trace."""
     with replacing(Path(path), "metrics", ()) as partial:
         partial.write_bytes(msgspec.json.encode(metrics))
-
-
-def bucket_ms(histogram: Histogram | None, quantile: float) -> str:
-    """A histogram knows only the bucket that a quantile lies in."""
-    if histogram is None:
-        return "-"
-    edges = [f"{1000 * each:,g}" for each in (0, *histogram.bounds)]
-    place = histogram.bucket_of(quantile)
-    return "-".join(edges[place : place + 2]) if place + 1 < len(edges) else f">{edges[-1]}"
 
 
 def view(metrics: Metrics) -> View:

@@ -9,6 +9,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 import kvsim
 from kvsim.reports.alerts import alerts
 from kvsim.reports.drawing import Picture, picture, plots_of
+from kvsim.reports.production import opening
 from kvsim.reports.rerun import python_program, shell_command
 from kvsim.reports.sources import sources
 from kvsim.reports.text import printable
@@ -77,7 +78,10 @@ def page_html(
         if watch := alerts(next(iter(runs.values())), baseline):
             parts.append(Part(watch))
     rerun = python_program(answer, by) if arguments is None else shell_command(arguments)
-    return _render(answer, view, parts, whole=True, sources=sources(answer), rerun=rerun)
+    is_itself = type(answer).__name__ == "ProductionBacktest"
+    backtest = opening(next(iter(runs.values()))) if runs and not is_itself else None
+    more = {"sources": sources(answer), "rerun": rerun, "backtest": backtest}
+    return _render(answer, view, parts, whole=True, **more)
 
 
 def notebook_html(answer: Answer) -> str:

@@ -13,6 +13,7 @@ class Columns(Section, frozen=True):
     date: str | None = None
     end: str | None = None
     duration: str | None = None
+    ttft: str | None = None
     input: str | None = None
     output: str | None = None
     reasoning: str | None = None

@@ -104,6 +104,7 @@ class Reader:
         if (most := max(counts.get("requests", [1]))) > 1:
             cause = f"is {most:,}, but each row must be one request (workload.columns.requests)"
             raise batch.error(counts["requests"].index(most), "requests", cause)
+        ttfts = self._times.first_tokens(batch)
         starts, ends = self._times.starts_and_ends(batch)
         self._titles.update({field: batch.columns[field].title for field in batch.cells})
         prompts, outputs = self._prompts(batch, counts), counts["output"]
@@ -120,6 +121,9 @@ class Reader:
                 self._counts["no prompt"] += 1
             else:
                 added.append((row, add(start, prompt, output)))
+        for row, request in added:
+            request.reported_ttft_ps = ttfts[row]
+            request.reported_e2e_ps = ends[row] - starts[row] if ends[row] >= starts[row] else -1
         self._describe(batch, counts, added)
         if "session" in batch.cells:
             self._join_sessions(batch.cells["session"], ends, added)
@@ -226,7 +230,7 @@ class Reader:
         workload = self._intake.workload
         for option, fields in (
             ("input_excludes_cached", ("cached", "cache_write")),
-            ("duration_unit", ("duration",)),
+            ("duration_unit", ("duration", "ttft")),
             ("time_unit", ("time", "end")),
             ("date_order", ("time", "end")),
             ("block_size", ("block_ids",)),

@@ -8,9 +8,10 @@ from math import floor, inf, isfinite, isnan
 from typing import cast
 
 from kvsim.scenario.errors import InputError
+from kvsim.scenario.histogram import Histogram
 from kvsim.traces.metrics.names import GAUGES, HISTOGRAMS, MEANINGS, NAMES
 from kvsim.traces.metrics.pods import Key, Pod, Totals
-from kvsim.traces.metrics.types import Histogram, Kind, Life, Metrics, Series, Step
+from kvsim.traces.metrics.types import Kind, Life, Metrics, Series, Step
 
 MAX_STEPS = 200_000
 SLACK_S = 300

@@ -58,7 +58,9 @@ def _rollout(starts: list[float], stops: list[float], step_s: float, startup_s: 
     replicas = len(starts)
     unavailable = sum(each < starts[0] for each in stops)
     waited_s = starts[0] - stops[0] if unavailable else startup_s
-    wave = max(1, unavailable, sum(each - starts[0] <= min(step_s, waited_s / 2) for each in starts))
+    wave = max(
+        1, unavailable, sum(each - starts[0] <= min(step_s, waited_s / 2) for each in starts)
+    )
     waves = ceil(replicas / wave)
     if unavailable:
         startup_s = (starts[-1] - stops[0]) / waves

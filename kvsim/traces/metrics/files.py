@@ -55,6 +55,8 @@ def holds_metrics(path: Path) -> bool:
     if path.is_dir():
         first = min((each for each in path.iterdir() if each.name[0] != "."), default=None)
         return first is not None and first.is_file() and holds_metrics(first)
+    if not path.is_file():
+        return False
     with open_source(path) as source:
         return recognises(source)
 

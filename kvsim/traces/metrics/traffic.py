@@ -4,12 +4,13 @@ from collections.abc import Iterable
 from random import Random
 
 from kvsim.scenario.errors import InputError
+from kvsim.scenario.histogram import Histogram
 from kvsim.scenario.streams import stream
 from kvsim.scenario.units import from_s
 from kvsim.traces.intake import Intake
 from kvsim.traces.lengths import assumed_trace
 from kvsim.traces.metrics.assemble import date
-from kvsim.traces.metrics.types import Histogram, Metrics
+from kvsim.traces.metrics.types import Metrics
 from kvsim.traces.trace import MAX_MADE_REQUESTS, Trace
 
 _OPEN_BUCKET = 2.5  # vLLM's bounds go 1, 2, 5, and stop below the context limit

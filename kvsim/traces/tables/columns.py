@@ -16,6 +16,7 @@ _TITLES = {
     "end": "endtime endedat end finishedat finishtime completedat timestampend endtimestamp",
     "duration": "duration e2e duratione2e elapsedtime elapsed"
     " latency e2elatency totaltime responsetime requestduration",
+    "ttft": "ttft timetofirsttoken firsttokenlatency",
     "input": "inputtokenstotal totalinputtokens prompttokens inputtokens inputlength promptlength"
     " inputlen promptlen contexttokens requesttokens numprompttokens numinputtokens"
     " numprefilltokens prompttokencount inputtokencount tokensin tokensprompt isl",
@@ -43,7 +44,7 @@ _TITLES = {
     "block_ids": "hashids blockids blockhashes totalhashes",
 }
 _PLAIN = {"input": ["input", "prompt", "in"], "output": ["output", "completion", "response", "out"]}
-_TIMES = ("time", "end", "duration")
+_TIMES = ("time", "end", "duration", "ttft")
 _UNITS = {
     word: words.split()[0]
     for words in (

@@ -57,7 +57,7 @@ class Times:
                 for field in cells.keys() & {"time", "end"}:
                     pairs = zip(days, cells[field], strict=True)
                     cells[field] = [f"{d} {t}" if ":" in t[1:3] else t for d, t in pairs]
-        for field in cells.keys() & {"time", "end", "duration"}:
+        for field in cells.keys() & {"time", "end", "duration", "ttft"}:
             if _holds_numbers(cells[field]):
                 batch.file.numbers.observe(cells[field])
             else:
@@ -127,19 +127,25 @@ class Times:
 
         return read
 
-    def _durations(self, batch: Batch, optional: bool) -> list[int] | None:
-        if "duration" not in batch.cells:
+    def first_tokens(self, batch: Batch) -> list[int]:
+        """How long each took; -1 where that is not known."""
+        return self._durations(batch, optional=True, field="ttft") or [-1] * len(batch.lines)
+
+    def _durations(self, batch: Batch, optional: bool, field: str = "duration") -> list[int] | None:
+        if field not in batch.cells:
             return None
-        column = batch.columns["duration"]
+        column = batch.columns[field]
         unit = self._workload.duration_unit or column.unit or self._unit
+        if field == "ttft":  # often in ms, beside a duration in s
+            unit = column.unit or unit
         if unit is None:
             advice = "set workload.duration_unit to s, ms, us or ns"
             if column.stated or not optional:
-                raise batch.error(0, "duration", f"has no unit; {advice}")
+                raise batch.error(0, field, f"has no unit; {advice}")
             self.notes[f"The column '{column.title}' has no unit and is not used; {advice}."] = None
             return None
         read = _scaled(batch, unit)
-        return parse(batch, "duration", or_unknown(read) if optional else read)
+        return parse(batch, field, or_unknown(read) if optional else read)
 
 
 def _holds_numbers(cells: list[str]) -> bool:

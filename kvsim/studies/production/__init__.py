@@ -1,0 +1,1 @@
+"""Fitting on one period of production data, and predicting the next."""

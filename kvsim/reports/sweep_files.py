@@ -11,6 +11,7 @@ from kvsim.scenario.errors import InputError
 from kvsim.scenario.grid import Vary
 from kvsim.scenario.loading import Overrides, Source
 from kvsim.sim.simulation import Progress
+from kvsim.studies.sharing.ranges import with_every_fit
 from kvsim.studies.sweeps.journal import Journal
 from kvsim.studies.sweeps.measure import RUN
 from kvsim.studies.sweeps.plan import Plan
@@ -20,6 +21,7 @@ _WRITING_SHARE = 0.05  # of the time, so that a long table is rewritten less oft
 
 
 @repeatable
+@with_every_fit
 def sweep(
     scenario: Source,
     vary: Vary,

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from importlib import import_module
 from itertools import islice
 from types import ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import asdict
 
+from kvsim.reports.fit_ranges import with_range
 from kvsim.reports.impact import HINT, impact_view
 from kvsim.reports.intervals import intervals_view
 from kvsim.reports.text import printable
@@ -19,6 +20,7 @@ from kvsim.sim.results.result import Result
 from kvsim.sim.results.types import Group
 from kvsim.studies.impact import Impact
 from kvsim.studies.intervals_types import Intervals
+from kvsim.studies.sharing.ranges import outcomes_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -37,14 +39,17 @@ _REPORTS = {
     "Calibration": ("accuracy", "accuracy_plot"),
     "Comparison": ("comparison", "comparison_plot"),
     "Curve": ("curve", "curve_plot"),
+    "Forecast": ("forecast", "forecast_plot"),
     "Headroom": ("headroom", "sizing_plot"),
     "Inspection": ("inspection", "inspection_plot"),
     "Layout": ("layout", "layout_plot"),
     "LayoutChange": ("layout", "layout_plot"),
     "Metrics": ("metrics", ""),
+    "ProductionBacktest": ("production", "production_plot"),
     "Scopes": ("scopes", "layout_plot"),
     "SharingFit": ("sharing", ""),
     "Sweep": ("sweep", "sweep_plot"),
+    "RolloutPatch": ("rollout_patch", ""),
     "RolloutPlan": ("rollout_plan", ""),
     "Sizing": ("sizing", "sizing_plot"),
     "Validation": ("accuracy", "accuracy_plot"),
@@ -72,6 +77,13 @@ def decision(answer: Answer) -> str:
 
 
 def data_of(answer: Answer, by: Sequence[str] = ()) -> object:
+    data: Any = _data_of(answer, by)
+    if fits := {name: each.summary for name, each in outcomes_of(answer).items()}:
+        return (data if isinstance(data, dict) else asdict(data)) | {"fits": fits}
+    return data
+
+
+def _data_of(answer: Answer, by: Sequence[str]) -> object:
     result = result_of(answer)
     if result is None:
         return (
@@ -90,6 +102,10 @@ def data_of(answer: Answer, by: Sequence[str] = ()) -> object:
 
 
 def view_of(answer: Answer, by: Sequence[str] = ()) -> View:
+    return with_range(_view_of(answer, by), outcomes_of(answer))
+
+
+def _view_of(answer: Answer, by: Sequence[str]) -> View:
     if not isinstance(answer, Result | Impact | Intervals):
         other: View = _report(answer, 0).view(answer, *[by] * _splits(answer, by))
         return other

@@ -28,6 +28,7 @@ from kvsim.studies.differences import Difference, Sample, differences
 from kvsim.studies.engine_ladder import Pair, Rung, ladder, unequal_evidence, why_no_ladder
 from kvsim.studies.engine_switch import switched
 from kvsim.studies.metrics import readings
+from kvsim.studies.sharing.ranges import with_every_fit
 from kvsim.studies.trials import Trials, Variant, traffic_key
 from kvsim.studies.uncertainty import LEVEL, RESAMPLES, scales_for, step_error
 
@@ -99,6 +100,7 @@ class _Entry(NamedTuple):
 
 
 @repeatable
+@with_every_fit
 def compare(
     scenarios: Source | Sequence[Source],
     overrides: Overrides = (),

@@ -16,6 +16,7 @@ from kvsim.scenario.errors import InputError, nearest
 from kvsim.scenario.loading import Overrides
 from kvsim.scenario.units import PS_PER_S, from_s
 from kvsim.sim.simulation import Progress, collector_paused
+from kvsim.studies.sharing.ranges import with_every_fit
 from kvsim.studies.traffic import Traffic, read_traffic
 from kvsim.traces.reuse import UNLIMITED, Reuse
 from kvsim.traces.trace import Trace
@@ -121,6 +122,7 @@ class Curve(Shown):
 
 
 @repeatable
+@with_every_fit
 def curve(
     traffic: Traffic,
     overrides: Overrides = (),

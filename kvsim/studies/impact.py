@@ -17,6 +17,7 @@ from kvsim.sim.results.breakdown import round_window_s
 from kvsim.sim.results.result import Result
 from kvsim.sim.simulation import Progress, Simulation, collector_paused
 from kvsim.studies.impact_types import ChangeImpact, ImpactSummary
+from kvsim.studies.sharing.ranges import with_every_fit
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,6 +46,7 @@ class Impact(Shown):
 
 
 @repeatable
+@with_every_fit
 def impact(
     scenario: Source,
     overrides: Overrides = (),

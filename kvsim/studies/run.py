@@ -8,11 +8,13 @@ from kvsim.scenario.loading import Overrides, Source, load_document
 from kvsim.scenario.types import Scenario
 from kvsim.sim.results.result import Result
 from kvsim.sim.simulation import Progress, simulate
+from kvsim.studies.sharing.ranges import with_every_fit
 
 DEMO = Path(__file__).with_name("demo.yaml")
 
 
 @repeatable
+@with_every_fit
 def run(
     scenario: Source,
     overrides: Overrides = (),

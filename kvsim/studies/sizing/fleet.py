@@ -18,6 +18,7 @@ from kvsim.scenario.loading import Overrides, Source
 from kvsim.scenario.types import Scenario
 from kvsim.sim.results.result import Result
 from kvsim.sim.simulation import Progress
+from kvsim.studies.sharing.ranges import with_every_fit
 from kvsim.studies.sizing.common import Runs, cautions, scenario_with_slo
 from kvsim.studies.sizing.pools import at_step_scale, both_ways, prefill_gpus
 from kvsim.studies.sizing.setups import Candidate, Choices, candidates
@@ -64,6 +65,7 @@ class Sizing(Shown):
 
 
 @repeatable
+@with_every_fit
 def size(
     scenario: Source,
     overrides: Overrides = (),

@@ -19,6 +19,7 @@ from kvsim.scenario.types import Cost, Scenario
 from kvsim.scenario.units import PS_PER_S
 from kvsim.sim.results.result import Result
 from kvsim.sim.simulation import Progress
+from kvsim.studies.sharing.ranges import with_every_fit
 from kvsim.studies.sizing.common import Runs, cautions, scenario_with_slo
 from kvsim.studies.sizing.reasons import why_missed
 from kvsim.studies.sizing.search import last_passing
@@ -99,6 +100,7 @@ class _Traffic:
 
 
 @repeatable
+@with_every_fit
 def headroom(
     scenario: Source, overrides: Overrides = (), *, progress: Progress | None = None
 ) -> Headroom:

@@ -18,6 +18,7 @@ from kvsim.scenario.types import Scenario
 from kvsim.scenario.units import PS_PER_S
 from kvsim.sim.results.result import Result
 from kvsim.sim.simulation import Progress
+from kvsim.studies.sharing.ranges import with_every_fit
 from kvsim.studies.sizing.common import Runs, cautions, scenario_with_slo
 from kvsim.studies.sizing.reasons import miss_text, worst
 from kvsim.studies.sizing.trials import Trials, Verdict
@@ -146,6 +147,7 @@ class _Planner:
 
 
 @repeatable
+@with_every_fit
 def plan_rollout(
     scenario: Source, overrides: Overrides = (), *, progress: Progress | None = None
 ) -> RolloutPlan:

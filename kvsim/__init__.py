@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from kvsim.reports.files import save_profile as save_profile
     from kvsim.reports.files import save_report as save_report
     from kvsim.reports.files import save_requests as save_requests
+    from kvsim.reports.forecast import save_plan as save_plan
     from kvsim.reports.load_files import save_loads as save_loads
     from kvsim.reports.metrics import save_metrics as save_metrics
     from kvsim.reports.page import notebook_html as notebook_html
@@ -39,6 +40,8 @@ if TYPE_CHECKING:
     from kvsim.studies.compare import compare as compare
     from kvsim.studies.curve import Curve as Curve
     from kvsim.studies.curve import curve as curve
+    from kvsim.studies.forecast.plan import Forecast as Forecast
+    from kvsim.studies.forecast.plan import forecast as forecast
     from kvsim.studies.generate import generate_trace as generate_trace
     from kvsim.studies.impact import Impact as Impact
     from kvsim.studies.impact import impact as impact
@@ -50,7 +53,11 @@ if TYPE_CHECKING:
     from kvsim.studies.layout.change import layout_change as layout_change
     from kvsim.studies.layout.order import Layout as Layout
     from kvsim.studies.layout.order import layout as layout
+    from kvsim.studies.manifests.patches import RolloutPatch as RolloutPatch
+    from kvsim.studies.manifests.patches import patch_rollout as patch_rollout
     from kvsim.studies.memory import memory as memory
+    from kvsim.studies.production.backtest import ProductionBacktest as ProductionBacktest
+    from kvsim.studies.production.backtest import backtest_production as backtest_production
     from kvsim.studies.run import demo as demo
     from kvsim.studies.run import run as run
     from kvsim.studies.schema import schema as schema
@@ -82,6 +89,7 @@ _EXPORTS = {
     "models.memory": ("Memory",),
     "models.profile": ("Profile",),
     "reports.files": ("save_plot", "save_profile", "save_report", "save_requests"),
+    "reports.forecast": ("save_plan",),
     "reports.load_files": ("save_loads",),
     "reports.metrics": ("save_metrics",),
     "reports.page": ("notebook_html",),
@@ -102,6 +110,7 @@ _EXPORTS = {
     "studies.bill": ("Bill", "bill"),
     "studies.billing.compare": ("BillComparison",),
     "studies.calibrate": ("calibrate",),
+    "studies.forecast.plan": ("Forecast", "forecast"),
     "studies.generate": ("generate_trace",),
     "studies.compare": ("Comparison", "compare"),
     "studies.curve": ("Curve", "curve"),
@@ -111,7 +120,9 @@ _EXPORTS = {
     "studies.intervals_types": ("Intervals",),
     "studies.layout.change": ("LayoutChange", "layout_change"),
     "studies.layout.order": ("Layout", "layout"),
+    "studies.manifests.patches": ("RolloutPatch", "patch_rollout"),
     "studies.memory": ("memory",),
+    "studies.production.backtest": ("ProductionBacktest", "backtest_production"),
     "studies.run": ("demo", "run"),
     "studies.schema": ("schema",),
     "studies.scopes": ("Scopes", "scopes"),

@@ -16,12 +16,13 @@ Limit = Annotated[float | None, typer.Option(metavar="MS", help="A limit of the 
 def init(
     files: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="FILE...", help="A trace's files, and one with a launch line."),
+        typer.Argument(metavar="FILE...", help="A trace's files; a launch line or manifests."),
     ] = None,
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="SCENARIO", help="The file to write.")
     ] = Path("scenario.yaml"),
     command: options.Command = None,
+    deployment: options.Deployment = None,
     engine: options.Engine = None,
     model: options.Model = None,
     gpu: options.Gpu = None,
@@ -39,13 +40,14 @@ def init(
     overrides: options.Set = None,
     force: Annotated[bool, typer.Option("--force", help="Replace an existing file.")] = False,
 ) -> None:
-    """Write a commented scenario from a trace, a launch line, or both."""
+    """Write a commented scenario from a trace, and a launch line or Kubernetes manifests."""
     with exit_on_bad_input(), ProgressLine() as progress:
         started = kvsim.init(
             files or (),
             output,
             with_format(overrides, format),
             command=command,
+            deployment=deployment,
             engine=engine,
             model=model,
             gpu=gpu,
@@ -59,7 +61,8 @@ def init(
             progress=progress,
         )
     typer.echo(f"Wrote {output}, and its schema beside it")
-    for title, lines in (("Placeholders", started.placeholders), ("Try", started.commands)):
+    lists = {"Not used": started.unused, "Placeholders": started.placeholders}
+    for title, lines in (*lists.items(), ("Try", started.commands)):
         if lines:
             typer.echo("\n  ".join([f"\n{title}:", *lines]))
 

@@ -55,3 +55,7 @@ Command = Annotated[
 EngineVersion = Annotated[
     str | None, typer.Option(help="Selects the engine's defaults. Default: vLLM 0.36, SGLang 1.0.")
 ]
+Deployment = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="Which one, if the manifests run several engines."),
+]

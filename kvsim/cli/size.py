@@ -11,6 +11,8 @@ from kvsim.cli.common import GATE_FAILED, exit_on_bad_input, show
 from kvsim.cli.plugins import Plugins
 from kvsim.cli.progress import ProgressLine
 
+_SET_UPS = ("engine", "gpu", "tp", "weights", "kv_cache_dtype")
+
 
 def _flag(name: str, text: str) -> Any:
     return typer.Option(name, help=text)
@@ -48,6 +50,16 @@ def size(
     plan_rollout: Annotated[
         bool, _flag("--plan-rollout", "Instead: the fastest rollout that keeps the SLO.")
     ] = False,
+    manifest: Annotated[
+        list[Path] | None, typer.Option(help="With --plan-rollout: print the plan as its patch.")
+    ] = None,
+    deployment: options.Deployment = None,
+    forecast: Annotated[
+        Path | None, typer.Option(metavar="F.csv", help="Instead: nodes and orders by month.")
+    ] = None,
+    plan: Annotated[
+        Path | None, typer.Option(metavar="F.csv", help="With --forecast: write the plan.")
+    ] = None,
     json: options.Json = False,
     plot: options.Plot = None,
     report: options.Report = None,
@@ -57,7 +69,7 @@ def size(
     from kvsim.reports.files import check_destinations
 
     with exit_on_bad_input():
-        check_destinations([scenario], plot=plot, report=report)
+        check_destinations([scenario, forecast], plot=plot, report=report, plan=plan)
         if not all(word.isdecimal() and len(word) < 5 for word in _words(tp)):
             raise kvsim.InputError("expected whole numbers, such as 2,4,8", "--tp")
         settings: dict[str, Any] = {
@@ -75,13 +87,24 @@ def size(
         }
         given = {name: value for name, value in settings.items() if value is not None}
         questions = ["headroom"] * headroom + ["plan_rollout"] * plan_rollout
-        if questions and (others := [*questions[1:], *given]):
+        questions += ["forecast"] * bool(forecast)
+        refused = [name for name in given if not (forecast and name in _SET_UPS)]
+        if questions and (others := [*questions[1:], *refused]):
             first, second = (f"--{name.replace('_', '-')}" for name in (questions[0], others[0]))
             raise kvsim.InputError(f"asks another question, and does not take {second}", first)
-        study = getattr(kvsim, questions[0] if questions else "size")
+        for option, stray, needed in (
+            ("--manifest", manifest and not plan_rollout, "--plan-rollout"),
+            ("--deployment", deployment and not manifest, "--manifest"),
+            ("--plan", plan and not forecast, "--forecast"),
+        ):
+            if stray:
+                raise kvsim.InputError(f"needs {needed}", option)
+        inputs = {"forecast": forecast, "manifest": manifest, "deployment": deployment}
+        given |= {name: value for name, value in inputs.items() if value}
+        study = getattr(kvsim, "patch_rollout" if manifest else [*questions, "size"][0])
         with ProgressLine(unit="") as progress:
             answer = study(scenario, overrides or (), progress=progress, **given)
-        show(answer, json, plot=plot, report=report)
+        show(answer, json, plot=plot, report=report, plan=plan)
     if answer.summary.reason is not None:
         raise typer.Exit(GATE_FAILED)
 

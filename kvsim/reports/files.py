@@ -20,11 +20,13 @@ if TYPE_CHECKING:
     from kvsim.calibration.calibrate import Calibration
     from kvsim.reports.views import Answer
     from kvsim.studies.bill import Bill
+    from kvsim.studies.production.backtest import ProductionBacktest
 
 _FORMULA = re.compile(r"\s*[-+=@](?!\d+\Z)")
 _SUFFIXES = {
     "requests": (".csv", ".parquet"),
     "metrics": (".json",),
+    "plan": (".csv",),
     "plot": (".png", ".svg", ".pdf"),
     "report": (".html", ".htm"),
     "profile": (".yaml", ".yml"),
@@ -91,7 +93,7 @@ def save_report(
         partial.write_text(page_html(answer, by, arguments), "utf-8")
 
 
-def save_profile(calibration: Calibration, path: str | Path) -> None:
+def save_profile(calibration: Calibration | ProductionBacktest, path: str | Path) -> None:
     """Write a calibration's profile as YAML."""
     with _replacing(calibration, Path(path), "profile") as partial:
         partial.write_text(calibration.profile.to_yaml(), "utf-8")

@@ -37,6 +37,7 @@ class Started(NamedTuple):
     scenario: Scenario
     placeholders: list[str]
     commands: list[str]  # to try next
+    unused: list[str]  # of manifests
 
 
 def init(
@@ -45,6 +46,7 @@ def init(
     overrides: Overrides = (),
     *,
     command: str | None = None,
+    deployment: str | None = None,
     engine: str | None = None,
     model: File | None = None,
     gpu: str | None = None,
@@ -57,7 +59,7 @@ def init(
     force: bool = False,
     progress: Progress | None = None,
 ) -> Started:
-    """Write a commented scenario for some traces and a launch line, which may be one of `files`.
+    """Write a commented scenario for some traces and a launch line or manifests, in `files`.
 
     An existing `output` is replaced only with `force`. Bad input raises InputError.
     """
@@ -80,7 +82,7 @@ def init(
         "slo.tpot_p99_ms": tpot_p99_ms,
         "slo.e2e_p99_ms": e2e_p99_ms,
     }
-    drafted = draft(read_files(paths, command), options, settings, overrides, progress)
+    drafted = draft(read_files(paths, command, deployment), options, settings, overrides, progress)
     scenario = drafted.scenario
     inputs = (*scenario.workload.paths, scenario.engine.profile)
     with replacing(path, "scenario", inputs) as partial:
@@ -88,7 +90,8 @@ def init(
     with replacing(beside, "schema", inputs) as partial:
         partial.write_text(json.dumps(schema()) + "\n", "utf-8")
     placeholders = [f"{name}: {x}" for name, each in drafted.placeholders.items() for x in each]
-    return Started(path, scenario, placeholders, _commands(drafted, str(path)))
+    unused = printable(drafted.manifest.unused) if drafted.manifest else []
+    return Started(path, scenario, placeholders, _commands(drafted, str(path), Path()), unused)
 
 
 def _is_our_schema(path: Path) -> bool:
@@ -99,11 +102,17 @@ def _is_our_schema(path: Path) -> bool:
         return False
 
 
-def _commands(drafted: Draft, name: str) -> list[str]:
+def _commands(drafted: Draft, name: str, folder: Path) -> list[str]:
     name = shlex.quote(f"./{name}" if name.startswith("-") else name)
     slo = " --set slo.ttft_p99_ms=2000" if drafted.placeholders["slo"] else ""
+    patching = []
+    if (manifest := drafted.manifest) and manifest.patchable:
+        files = [f"--manifest={os.path.relpath(each, folder)}" for each in manifest.paths]
+        options = shlex.join([*files, f"--deployment={manifest.title.split()[-1]}"])
+        patching.append(f"kvsim size {name}{slo} --plan-rollout {options}")
     return [
         f"kvsim size {name}{slo}",
+        *patching,
         f"kvsim run {name} --report report.html",
         f"kvsim sweep {name} --vary fleet.replicas=2,4,8"
         " --vary fleet.router=round-robin,cache-aware",
@@ -124,7 +133,9 @@ def _text(drafted: Draft, path: Path) -> str:
     if not data["engine"].get("flags"):
         data["engine"].pop("flags", None)
     lines = [f"# yaml-language-server: $schema=./{SCHEMA_NAME}", "# To try, in this folder:"]
-    lines += [f"#   {_one_line(command)}" for command in _commands(drafted, path.name)]
+    lines += [f"#   {_one_line(command)}" for command in _commands(drafted, path.name, path.parent)]
+    for each in drafted.manifest.unused if drafted.manifest else ():
+        lines += wrap(_one_line(each), 100, initial_indent="# NOT USED: ", subsequent_indent="#   ")
     for name in Scenario.__struct_fields__:
         remarks = [f"PLACEHOLDER: {each}" for each in drafted.placeholders.get(name, ())]
         remarks += drafted.remarks.get(name, ())

@@ -20,6 +20,7 @@ from kvsim.scenario.flags import SglangFlags, VllmFlags
 from kvsim.scenario.fleet import Change, Fleet
 from kvsim.scenario.prices import Prices
 from kvsim.scenario.provider import Provider
+from kvsim.scenario.purchase import Purchase
 from kvsim.scenario.workload import Workload
 
 
@@ -128,6 +129,7 @@ class Scenario(Section, frozen=True):
     disaggregation: Disaggregation | None = None
     provider: Provider | None = None
     accept: Accept = field(default_factory=Accept)
+    purchase: Purchase = field(default_factory=Purchase)
 
     @property
     def has_engine(self) -> bool:

@@ -21,6 +21,7 @@ class Workload(Section, frozen=True):
     ignore_eos: bool = False
     rate_scale: Positive = 1
     clock_scale: Positive = 1
+    context_scale: Annotated[float, Meta(ge=0.001, le=1000)] = 1
     salt: Literal["none", "tenant", "group", "user"] | None = None
     from_s: Seconds | None = None
     until_s: Seconds | None = None

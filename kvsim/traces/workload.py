@@ -7,6 +7,7 @@ from kvsim.scenario.streams import stream
 from kvsim.scenario.tables import Sharing
 from kvsim.scenario.workload import Workload
 from kvsim.traces.arrivals import spread_ties
+from kvsim.traces.context import scale_context
 from kvsim.traces.formats import read_trace
 from kvsim.traces.generators.mix import generate_trace
 from kvsim.traces.growth import scale_clock, scale_rate
@@ -21,6 +22,7 @@ _FOR_ANY_TRAFFIC = (
     "ignore_eos",
     "rate_scale",
     "clock_scale",
+    "context_scale",
     "salt",
 )
 
@@ -34,6 +36,8 @@ def load_trace(workload: Workload, seed: int, on_rows: Callable[[int], None]) ->
         trace = _read(workload, seed, on_rows)
         if workload.rate_scale != 1:
             trace = scale_rate(trace, float(workload.rate_scale), stream(seed, "growth"))
+    if workload.context_scale != 1:
+        trace = scale_context(trace, float(workload.context_scale))
     if workload.clock_scale != 1:
         scale_clock(trace, float(workload.clock_scale))
     if workload.salt is not None:

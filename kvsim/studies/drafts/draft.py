@@ -15,7 +15,9 @@ from kvsim.scenario.types import Scenario, Sglang, Vllm
 from kvsim.sim.fleet.fleet import Fleet
 from kvsim.sim.simulation import Progress
 from kvsim.studies.curve import span_s_of
+from kvsim.studies.drafts.deployed import manifest_sections, with_manifest
 from kvsim.studies.drafts.sources import Findings
+from kvsim.studies.manifests.reading import Manifest
 from kvsim.studies.traffic import read_traffic
 from kvsim.traces.trace import Trace
 
@@ -30,6 +32,7 @@ class Draft(NamedTuple):
     scenario: Scenario
     remarks: dict[str, list[str]]
     placeholders: dict[str, list[str]]
+    manifest: Manifest | None
 
 
 def draft(
@@ -50,8 +53,11 @@ def draft(
     if made_up:
         rate = given.pop("workload.rate_per_s", 1)
         workload = {"generate": {"duration_s": 600, "requests_per_s": rate}}
-    engine = plain(engine_from(command=findings.command, **engine_options))
-    document = load_document({"workload": workload, "engine": engine}, given | shared)
+    if manifest := findings.manifest:
+        sections = manifest_sections(manifest, engine_options)
+    else:
+        sections = {"engine": plain(engine_from(command=findings.command, **engine_options))}
+    document = load_document({"workload": workload, **sections}, given | shared)
     scenario = document.convert(Scenario)
     try:
         _, trace = read_traffic(scenario, progress=progress)
@@ -59,10 +65,14 @@ def draft(
         cause = error.cause.replace("set workload.rate_per_s", "give --rate-per-s")
         raise InputError(cause, error.where, error.key) from None
 
-    result = Draft(scenario, {}, {name: [] for name in ("workload", "engine", "fleet", "slo")})
+    result = Draft(scenario, {}, {x: [] for x in ("workload", "engine", "fleet", "slo")}, manifest)
     lengths = [request.input_tokens + request.output_tokens for request in trace.requests]
     engine, deployment = _deployed(scenario.engine, max(lengths), result.placeholders["engine"])
     scenario = replace(scenario, engine=engine)
+    if manifest:
+        stated = any(key.startswith("changes") for key in shared)
+        notes = result.remarks, result.placeholders
+        scenario = with_manifest(scenario, manifest, trace, deployment, *notes, timed=stated)
     Fleet(scenario, deployment, leaps=True)
     result.remarks["workload"] = [_extent(trace), *trace.notes]
     result.remarks["engine"] = _engine_remarks(findings, deployment)

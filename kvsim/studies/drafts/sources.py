@@ -7,10 +7,11 @@ from pathlib import Path
 
 from kvsim.scenario.errors import InputError
 from kvsim.scenario.launch import MAX_CHARACTERS, parse_command
+from kvsim.studies.manifests.lines import SERVER
+from kvsim.studies.manifests.reading import Manifest, read_manifest
+from kvsim.traces.sources import open_source
 
-_SERVER = re.compile(
-    r"(vllm|sglang)[\s\\]+serve|sglang\.launch_server|vllm[.-](entrypoints|openai)"
-)
+_JSON_MANIFEST = re.compile(rb'\W{0,200}"apiVersion"\s*:')
 _TABLES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet")
 
 
@@ -19,22 +20,32 @@ class Findings:
     traces: list[str] = field(default_factory=list)
     command: str | None = None
     command_origin: str = "--command"
+    manifest_files: list[Path] = field(default_factory=list)
+    manifest: Manifest | None = None
 
 
-def read_files(paths: Iterable[Path], command: str | None) -> Findings:
+def read_files(paths: Iterable[Path], command: str | None, deployment: str | None) -> Findings:
     findings = Findings(command=command)
     for path in paths:
         if not path.exists():
             raise InputError("no such file", path)
         next(kind for kind in _KINDS if kind(path, findings))
+    if findings.manifest_files:
+        findings.manifest = read_manifest(findings.manifest_files, deployment, findings.command)
+    elif deployment:
+        raise InputError("needs a manifest among the files", "--deployment")
     return findings
 
 
-def _yaml(path: Path, findings: Findings) -> bool:
-    if path.suffix.lower() in (".yaml", ".yml"):
-        cause = "is neither a trace nor a launch line; from a manifest, give the line in --command"
-        raise InputError(cause, path)
-    return False
+def _manifest(path: Path, findings: Findings) -> bool:
+    suffix = path.suffix.lower()
+    found = suffix in (".yaml", ".yml")
+    if suffix == ".json" and path.is_file():
+        with open_source(path) as source:
+            found = bool(_JSON_MANIFEST.match(source.head))
+    if found:
+        findings.manifest_files.append(path)
+    return found
 
 
 def _launch_line(path: Path, findings: Findings) -> bool:
@@ -48,7 +59,7 @@ def _launch_line(path: Path, findings: Findings) -> bool:
         raise InputError(error.strerror or "cannot be read", path) from None
     if "\0" in text or text.lstrip().startswith(("{", "[")):
         return False
-    if path.suffix.lower() != ".sh" and not _SERVER.search(text):
+    if path.suffix.lower() != ".sh" and not SERVER.search(text):
         return False
     if findings.command is not None:
         raise InputError(f"is a second launch line, after {findings.command_origin}", path)
@@ -66,4 +77,4 @@ def _trace(path: Path, findings: Findings) -> bool:
 
 
 # Each takes a file and returns True, or leaves it to the next. Any file may be a trace.
-_KINDS: tuple[Callable[[Path, Findings], bool], ...] = (_yaml, _launch_line, _trace)
+_KINDS: tuple[Callable[[Path, Findings], bool], ...] = (_manifest, _launch_line, _trace)

@@ -1,0 +1,1 @@
+"""From a forecast of users and context to nodes, orders and costs by month."""

@@ -1,0 +1,1 @@
+"""Kubernetes manifests: what they say about a fleet, and a rollout plan as a patch for them."""

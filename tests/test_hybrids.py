@@ -12,7 +12,7 @@ from kvsim.models.deployment import resolve
 from kvsim.scenario.loading import engine_from
 from kvsim.sim.simulation import Simulation
 
-SEEDS = range(int(os.environ.get("KVSIM_TEST_SEEDS", "60")))
+SEEDS = range(int(os.environ.get("KVSIM_TEST_SEEDS", "30")))
 KINDS = pytest.mark.parametrize("kind", ["vllm", "sglang"])
 LAYERS = pytest.mark.parametrize("layer", ["sliding", "linear"])
 

@@ -1,6 +1,5 @@
 """Cache tiers: limits, hand arithmetic, published cases, and the invariants on random fleets."""
 
-import json
 import os
 from random import Random
 
@@ -255,7 +254,7 @@ def test_a_launch_line_makes_its_tier(command, preset, gib):
     assert tier.tokens == pytest.approx(gib * 2**20 / 144, abs=1)  # 144 KiB a token
     assert summary.cost.per_hour == pytest.approx(2 * summary.peak_gpus + 3 * gib * 0.01)
     assert not any("may change the results" in note for note in summary.notes)
-    assert "cpu, each replica" in json.dumps(run_view(summary).tables)
+    assert "cpu, each replica" in str(run_view(summary).tables)
 
 
 @pytest.mark.parametrize(

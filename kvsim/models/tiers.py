@@ -144,8 +144,8 @@ def _idle_flag_notes(flags: VllmFlags | SglangFlags) -> list[str]:
     if isinstance(flags, VllmFlags):
         if flags.kv_offloading_backend and flags.kv_offloading_size is None:
             return ["As in vLLM, kv_offloading_backend does nothing without kv_offloading_size."]
-    elif not flags.enable_hierarchical_cache and (
-        flags.hicache_size or flags.hicache_write_policy or flags.hicache_storage_backend
+    elif not flags.enable_hierarchical_cache and any(
+        getattr(flags, name) for name in flags.__struct_fields__ if name.startswith("hicache")
     ):
         return ["As in SGLang, hicache flags do nothing without enable_hierarchical_cache."]
     return []

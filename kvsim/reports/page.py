@@ -26,6 +26,7 @@ from kvsim.reports.wording import (
     run_view,
     share,
     slo_name,
+    tier_table,
 )
 from kvsim.scenario.errors import InputError
 from kvsim.sim.results.breakdown import parse_split
@@ -134,10 +135,12 @@ def _evidence(runs: dict[str, Result], pictures: dict[str, Picture]) -> list[Par
             " sent while it served."
         ]
     completed = f"Of the {summary.outcomes.completed:,} completed requests."
+    tokens = [miss_table(summary)] * bool(summary.input_tokens)
+    tokens += [tier_table(summary)] * bool(summary.tiers)
     sections = {
         "timeline": Section("Timeline", [f"In colour: {label}."] * bool(label), []),
         "latency": Section("Latency distributions", [*whose, completed], [latency_table(summary)]),
-        "misses": Section("Miss causes", whose, [miss_table(summary)] * bool(summary.input_tokens)),
+        "misses": Section("Miss causes", whose, tokens),
         "balance": Section("Replica balance", [*whose * len(replicas), *balance], replicas),
     }
     return [Part(section, pictures[name]) for name, section in sections.items()]

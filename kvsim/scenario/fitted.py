@@ -8,7 +8,7 @@ from kvsim.scenario.fields import Positive, Section, Share, TokensOrZero
 
 CENTRAL = "central"
 OCTAVES = 24
-"""Growth in tokens and absence in seconds are binned by their bit length."""
+"""Lengths and growth in tokens, and absence in seconds, are binned by their bit length."""
 
 ByOctave = Annotated[tuple[Annotated[float, Meta(ge=0, le=1e9)], ...], Meta(max_length=OCTAVES)]
 
@@ -20,9 +20,11 @@ class Habits(Section, frozen=True):
     common_tokens: TokensOrZero  # that nearly every request hit
     answers_return: bool
     horizon_s: Positive  # nearly all of the returns that hit came sooner
+    usual_s: Positive = 1  # and half of them
+    keenness: ByOctave = ()  # by its length, how often a turn is continued, beside the mean
     growth: ByOctave = ()  # the share of turns that add so many tokens
     missed_returns: ByOctave = ()  # the share of last turns after which a return missed so late
-    opening_share: Share = 1  # of the requests that name no earlier one
+    openings: ByOctave = ()  # by length, the share of unnamed requests that continue none
 
 
 class Fit(Section, frozen=True):

@@ -4,10 +4,10 @@ from bisect import bisect_left
 from random import Random
 
 from kvsim.scenario.errors import InputError
-from kvsim.scenario.fitted import CENTRAL, OCTAVES, Fit, Fitted
+from kvsim.scenario.fitted import CENTRAL, Fit, Fitted
 from kvsim.scenario.streams import stream
 from kvsim.scenario.units import PS_PER_S
-from kvsim.traces.fitted.turns import Candidate, Scope, Turns, scope_of, width
+from kvsim.traces.fitted.turns import Candidate, Scope, Turns, octave, padded, scope_of, width
 from kvsim.traces.trace import Request, Trace
 from kvsim.traces.tree import Forks
 
@@ -117,14 +117,14 @@ class _Logged:
         self._requests, self._habits = turns.requests, turns.habits
         self._taken = [False] * len(turns.requests)
         self._openings = turns.opening_densities()
-        shares = [*self._habits.missed_returns, *[0.0] * OCTAVES]
-        self._rates = [shares[k] / width(k) for k in range(OCTAVES)]
+        self._opening_shares = padded(self._habits.openings, 1)
+        self._rates = [x / width(k) for k, x in enumerate(padded(self._habits.missed_returns, 0))]
         self._same_count: dict[tuple[Scope, int], list[int]] = {}
 
     def links(self) -> list[Link]:
         turns, fit, prefix = self._turns, self._fit, _Prefix()
         links = []
-        for index, candidates in enumerate(turns.candidates(self._taken)):
+        for index, candidates in enumerate(turns.candidates()):
             request = self._requests[index]
             # Every request takes the same draws in each fit, so that fits differ little by chance.
             tilt, missed, which, hidden, when = [self._random.random() for _ in range(5)]
@@ -156,10 +156,12 @@ class _Logged:
             return (turn, tokens, True) if tokens >= request.reported_cached_tokens else _NO_LINK
         weights = [density * self._rates[away] for _, away, density in candidates]
         total = sum(weights)
-        opening = self._habits.opening_share * self._openings[index]
+        opening = self._opening_shares[octave(request.input_tokens)] * self._openings[index]
         if not total or chance * (total + opening) >= self._fit.missed * total:
             return _NO_LINK
-        left = which * total
+        # An earlier draw may have taken its turn wrongly, which makes a return no less likely.
+        weights = [w * (not self._taken[c[0]]) for c, w in zip(candidates, weights, strict=True)]
+        left = which * sum(weights)
         for (turn, _, _), weight in zip(candidates, weights, strict=True):
             left -= weight
             if left < 0:

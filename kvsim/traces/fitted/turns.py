@@ -34,6 +34,10 @@ def octave(value: float) -> int:
     return min(int(value).bit_length(), OCTAVES - 1)
 
 
+def padded(by_octave: tuple[float, ...], value: float) -> list[float]:
+    return [*by_octave, *[value] * (OCTAVES - len(by_octave))]
+
+
 def width(of_octave: int) -> int:
     return 1 << max(of_octave - 1, 0)
 
@@ -87,7 +91,7 @@ class Turns:
                 by_block.setdefault((scope, whole, tokens // block), []).append(index)
 
     def _choose(self, index: int, earlier: list[int], whole: bool, slack: int) -> bool:
-        """Of several that fit the count, a recent one that leaves little to add is likeliest."""
+        """Of several that fit the count, the one nearest to the usual absence is likeliest."""
         request, best = self.requests[index], None
         for turn in earlier:
             tokens = self.requests[turn].input_tokens + whole * self.requests[turn].output_tokens
@@ -95,7 +99,7 @@ class Turns:
             fits = 0 <= tokens - request.reported_cached_tokens < slack and added >= 0
             recent = self.previous is not None or away_s <= 2 * self.habits.horizon_s
             if fits and recent and not self.extended[turn]:
-                option = ((away_s + 10) * (added + 30), turn, tokens)
+                option = (abs(log2((away_s + 1) / (self.habits.usual_s + 1))), turn, tokens)
                 best = min(best or option, option)
         if best:
             _, self.named[index], self.held[index] = best
@@ -115,16 +119,19 @@ class Turns:
         scale = max(self.times_s[-1] - self.times_s[0], 1) * (2 ** (1 / _LENGTH_BINS) - 1)
         return [counts[each] / scale / 2 ** (each / _LENGTH_BINS) for each in bins]
 
-    def candidates(self, taken: list[bool]) -> Iterator[list[Candidate]]:
+    def keenness(self) -> list[float]:
+        by_length = padded(self.habits.keenness, 1)
+        return [by_length[octave(end)] for end in self.ends]
+
+    def candidates(self) -> Iterator[list[Candidate]]:
         """For each request in turn, earlier ones that it may continue although it missed them.
 
-        Each comes with the octave of the absence, and the density of such a growth. A turn that
-        the caller marks as `taken` is passed over from then on.
+        Each comes with the octave of the absence, and the density of such a return.
         """
         growth, memory, total = self.habits.growth, self.memory(), len(self.requests)
         octaves = [(k, share / width(k)) for k, share in enumerate(growth) if share]
         pools: dict[Scope, list[int]] = {}  # sorted; each is an end and an index in one number
-        times_s = self.times_s
+        times_s, keenness = self.times_s, self.keenness()
         for index, request in enumerate(self.requests):
             pool = pools.setdefault(scope_of(request), [])
             found: list[Candidate] = []
@@ -141,8 +148,7 @@ class Turns:
                     weight = density * (high - low) / len(some)
                     for each in some:
                         turn = each % total
-                        if not taken[turn]:
-                            found.append((turn, octave(now_s - times_s[turn]), weight))
+                        found.append((turn, octave(now_s - times_s[turn]), weight * keenness[turn]))
             yield found
             if not self.extended[index]:
                 insort(pool, self.ends[index] * total + index)

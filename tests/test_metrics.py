@@ -1,3 +1,4 @@
+import csv
 import json
 import shutil
 import socket
@@ -264,6 +265,19 @@ def test_traffic_has_the_recorded_arrivals_buckets_and_sums(histograms, tmp_path
     notes = " ".join(trace.notes)
     assert "DRAWN from metrics" in notes
     assert ("exponential" in notes) is not histograms
+
+
+def test_init_takes_the_engine_the_replicas_and_the_deploy_from_metrics(tmp_path):
+    path = write_export(tmp_path / "a.csv", SERIES["sglang"], dates=True)
+    moved = [line[1:] + line[:1] for line in csv.reader(path.read_text().splitlines())]
+    with path.open("w", newline="") as file:
+        csv.writer(file, delimiter=";").writerows([["Panel"], *moved])
+    started = kvsim.init(path, tmp_path / "s.yaml", model="meta-llama/Llama-3.1-8B", gpu="H100")
+    scenario = kvsim.load_scenario(tmp_path / "s.yaml")
+    assert (scenario.engine.kind, scenario.fleet.replicas) == ("sglang", 2)
+    assert [change.kind for change in scenario.changes] == ["rollout"]
+    assert "hit rate of 33.3%" in " ".join(started.placeholders)
+    assert kvsim.run(scenario).summary.requests == len(SERVED)
 
 
 @pytest.mark.parametrize(

@@ -94,7 +94,9 @@ def test_a_gateway_log_is_back_tested_on_its_own_latencies(real, tmp_path):
         latency_s=rows.finished_s - rows.arrival_s,
     )
     log.to_csv(tmp_path / "log.csv", index=False, float_format="%.6f")
-    workload = {"trace": "log.csv", "sharing": {"prefix_share": real.summary.token_hit_rate}}
+    early = rows.query("120 <= arrival_s < 600")
+    rate = float(early.cached_tokens.sum() / early.input_tokens.sum())
+    workload = {"trace": "log.csv", "sharing": {"prefix_share": rate}}
     today = fleet(PRIOR, workload) | {"changes": [ROLLOUT]}
     (tmp_path / "today.yaml").write_text(yaml.safe_dump(today))
     done = command("validate", tmp_path / "today.yaml", tmp_path / "log.csv", "--json")
@@ -141,3 +143,25 @@ def measured_rollout(name, path, step_s=5):
             processes.append(Process(pod, start_s, end_s, own))
     span_s = int(max(float(row["finished_s"]) for row in rows)) + step_s
     return write_reply(path, scrape("vllm", processes, span_s, step_s))
+
+
+def test_a_real_rollout_is_found_and_its_quiet_period_gives_the_benchmarks_step_times(tmp_path):
+    """The cost is what the benchmarks beside these runs give, and the fit starts from twice it."""
+    benchmarked = {"step_ms": 5.484, "per_token_ms": 0.1995, "per_decode_token_ms": 0.338}
+    benchmarked |= {"small_batch_ms": 2.211, "hidden_ms": 1.75, "per_context_token_ms": 0.0008681}
+    benchmarked |= {"per_attention_pair_ms": 9.85e-05}
+    path = measured_rollout("rollout-light", tmp_path / "m.json")
+    flags = {"block_size": 32, "max_num_seqs": 16, "max_num_batched_tokens": 512}
+    cost = {name: 2 * each for name, each in benchmarked.items()}
+    scenario = {
+        "workload": {"trace": path, "ignore_eos": True, "sharing": {"prefix_share": 0.82}},
+        "engine": {"kind": "vllm", "kv_tokens": 20480, "flags": flags, "cost": cost},
+        "fleet": {"drain_s": 600},
+    }
+    test = kvsim.backtest_production(scenario, path)
+    (change,) = test.scenario.changes
+    assert change.at_s == pytest.approx(40, abs=5)
+    assert change.rollout.startup_s == pytest.approx(20, abs=5)
+    assert (change.rollout.max_surge, change.rollout.max_unavailable) == (0, 1)
+    for factor in test.summary.factors.values():
+        assert factor.low < 0.5 < factor.high < 1

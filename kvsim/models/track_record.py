@@ -22,7 +22,7 @@ class Period(Section, frozen=True):
     end_s: Seconds
     measured: Seen
     predicted: Seen
-    hit_rate_range: tuple[Amount, Amount] | None = None  # over the fits of the sharing
+    ranges: dict[str, tuple[Amount, Amount]]  # of the rate and the means, over the sharing's fits
 
 
 class Factor(Section, frozen=True):

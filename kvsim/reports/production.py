@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -38,7 +39,10 @@ def opening(result: Result) -> Section | None:
     record = read_profile(Path(path)).backtest if path and Path(path).is_file() else None
     if record is None:
         return None
-    basis = f"It tested this scenario's profile on {record.data}, served by {record.fleet}."
+    basis = (
+        f"It tested this scenario's step times on {record.data}, served by {record.fleet}. It does"
+        " not check this scenario's own traffic or sharing."
+    )
     tables = [_table(each) for each in record.periods[1:3]]
     return Section("Back-test", [*_verdict(record), basis], tables)
 
@@ -112,20 +116,26 @@ def _verdict(record: TrackRecord) -> list[str]:
 
 
 def _table(period: Period) -> Table:
-    ends = period.hit_rate_range
-    within = f" ({share(ends[0])} to {share(ends[1])})" if ends else ""
-    rates = share(period.measured.token_hit_rate), share(period.predicted.token_hit_rate) + within
-    rows: list[tuple[str, ...]] = [("Token hit rate", *rates)]
+    def ranged(name: str, spell: Callable[[float], str]) -> str:
+        ends = period.ranges.get(name)
+        return f" ({spell(ends[0])} to {spell(ends[1])})" if ends else ""
+
+    rate = share(period.predicted.token_hit_rate) + ranged("token_hit_rate", share)
+    rows: list[tuple[str, ...]] = [("Token hit rate", share(period.measured.token_hit_rate), rate)]
     gaps = []
     for title, pair in _pairs(period).items():
-        means = (figure(1000 * each.mean) if each and each.mean else "-" for each in pair)
-        rows.append((f"Mean {title}, ms", *means))
+        real, made = (_ms(each.mean) if each and each.mean else "-" for each in pair)
+        rows.append((f"Mean {title}, ms", real, made + ranged(f"{title.lower()}_s", _ms)))
         for name, quantile in _QUANTILES.items():
             rows.append((f"{name} {title}, ms", *(bucket_ms(each, quantile) for each in pair)))
         gaps.append(f"{title} {100 * gap(*pair):.0f} points (n = {pair[0].count:,.0f})")
     span = f"{period.name.capitalize()}: {period.start_s:,.0f} to {period.end_s:,.0f} s"
     footnote = f"Largest gap between the histograms: {', '.join(gaps)}." * bool(gaps)
     return Table((span, "Measured", "Simulated"), rows, footnote)
+
+
+def _ms(time_s: float) -> str:
+    return figure(1000 * time_s)
 
 
 def _buckets(title: str, measured: Histogram, predicted: Histogram | None) -> Table:

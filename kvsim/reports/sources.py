@@ -126,7 +126,8 @@ def _of_traffic(trace: Trace, paths: tuple[str, ...]) -> list[Row]:
     made = "generated" in (trace.format, trace.source_format)
     label = "assumed" if made else "measured"
     extent = f"{len(trace.requests):,} requests ({trace.format}), fingerprint {fingerprint(trace)}"
-    rows = [("Traffic", label, extent)]
+    drawn = "metrics" in (trace.format, trace.source_format)
+    rows = [("Traffic", "derived" if drawn else label, extent)]
     if paths:
         rows.append(("Trace files", label, _files([Path(path) for path in paths])))
     return rows if made else [*rows, ("Shared prefixes", *_SHARING[trace.sharing])]

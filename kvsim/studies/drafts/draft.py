@@ -16,6 +16,7 @@ from kvsim.sim.fleet.fleet import Fleet
 from kvsim.sim.simulation import Progress
 from kvsim.studies.curve import span_s_of
 from kvsim.studies.drafts.deployed import manifest_sections, with_manifest
+from kvsim.studies.drafts.recorded import fit_advice, metrics_of, with_metrics
 from kvsim.studies.drafts.sources import Findings
 from kvsim.studies.manifests.reading import Manifest
 from kvsim.studies.traffic import read_traffic
@@ -53,6 +54,9 @@ def draft(
     if made_up:
         rate = given.pop("workload.rate_per_s", 1)
         workload = {"generate": {"duration_s": 600, "requests_per_s": rate}}
+    metrics = metrics_of(findings, shared)
+    if metrics and not (findings.command or findings.manifest or engine_options["kind"]):
+        engine_options = {**engine_options, "kind": metrics.engine}
     if manifest := findings.manifest:
         sections = manifest_sections(manifest, engine_options)
     else:
@@ -73,6 +77,9 @@ def draft(
         stated = any(key.startswith("changes") for key in shared)
         notes = result.remarks, result.placeholders
         scenario = with_manifest(scenario, manifest, trace, deployment, *notes, timed=stated)
+    if metrics:
+        scenario = with_metrics(scenario, metrics, given | shared, result.remarks)
+        result.placeholders["workload"] += fit_advice(metrics)
     Fleet(scenario, deployment, leaps=True)
     result.remarks["workload"] = [_extent(trace), *trace.notes]
     result.remarks["engine"] = _engine_remarks(findings, deployment)
@@ -89,7 +96,7 @@ def draft(
             "Lengths do not show what prompts share. State it, as in"
             " `sharing: {prefix_tokens: 1500}`."
         )
-    if "replicas" not in document.data.get("fleet", {}):
+    if "replicas" not in document.data.get("fleet", {}) and not metrics:
         result.placeholders["fleet"].append("One replica; `kvsim size` finds how many are needed.")
     if not plain(scenario.slo):
         result.placeholders["slo"].append("There is no SLO, and `kvsim size` needs one.")

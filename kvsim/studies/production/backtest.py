@@ -144,6 +144,11 @@ class _Study:
                 factors = self._fit(read_traffic(replace(early, workload=workload))[1], factors)
             fitted = self._fit_sharing(trace, factors)
             trace = with_fit(trace, fitted, CENTRAL, early.seed)
+        elif fit_steps and trace.sharing == "assumed":
+            self._notes.append(
+                "The sharing is ASSUMED, not fitted. The prefill factor makes up for any error in"
+                " it, which its range does not show."
+            )
         if fit_steps:
             factors = self._fit(trace, factors)
         return self._predict(factors, fitted)
@@ -171,7 +176,9 @@ class _Study:
             self._deployment.engine, profile=None, cost=self._timing(*_values(factors)).cost
         )
         self._notes.append(
-            "The sharing is fitted on the first period too."
+            "The sharing is fitted on the first period too. Hit counters do not show how soon"
+            " conversations return, which decides what a deploy costs: the ranges in brackets span"
+            " the fits that match equally well. `kvsim fit` saves them for other commands."
             if trace.recorded_hits
             else "The log's cached counts name each request's earlier turn in both periods, so"
             " the hit rate is not predicted blind."
@@ -188,11 +195,10 @@ class _Study:
             if fitted and name != CENTRAL:
                 attempts = self._run(today, linked(fitted, name), timing).attempts
                 seen.append([record.predicted(attempts, *span) for span in spans.values()])
-        periods = []
-        for (name, span), *each in zip(spans.items(), *seen, strict=True):
-            rates = [one.token_hit_rate for one in each if one.token_hit_rate is not None]
-            ends = (min(rates), max(rates)) if len(rates) > 1 else None
-            periods.append(Period(name, *span, record.measured(*span), each[0], ends))
+        periods = [
+            Period(name, *span, record.measured(*span), each[0], _ranges(each))
+            for (name, span), *each in zip(spans.items(), *seen, strict=True)
+        ]
         if failed := result.summary.requests - result.summary.outcomes.completed:
             self._notes.append(
                 f"{failed:,} requests failed in the simulation, and have no latency. Are the"
@@ -217,6 +223,15 @@ class _Study:
             if span[0] < span[1]:
                 spans[f"{each.kind} at {start_s:,.0f} s"] = span
         return spans
+
+
+def _ranges(fits: list[Seen]) -> dict[str, tuple[float, float]]:
+    figures = {
+        "token_hit_rate": [each.token_hit_rate for each in fits if each.token_hit_rate is not None],
+        "ttft_s": [each.ttft_s.mean or 0 for each in fits if each.ttft_s],
+        "e2e_s": [each.e2e_s.mean or 0 for each in fits if each.e2e_s],
+    }
+    return {name: (min(each), max(each)) for name, each in figures.items() if len(each) > 1}
 
 
 def _values(factors: dict[str, Factor]) -> list[float]:

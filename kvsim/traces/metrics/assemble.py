@@ -61,7 +61,7 @@ def _assemble(found: list[Series]) -> Metrics:
 def _known(found: list[Series]) -> list[Series]:
     """Parts of one series, as from two periods or overlapping files, are joined."""
     if not any(each.points for each in found):
-        raise InputError("the query matched no series; check its labels and its period")
+        raise InputError("holds no samples, as when a query matched no series; check its labels")
     joined: dict[tuple[str, frozenset[tuple[str, str]]], Series] = {}
     for name, labels, points in found:
         if name not in MEANINGS:

@@ -14,13 +14,14 @@ from kvsim.traces.files import Files
 from kvsim.traces.metrics.assemble import ASK, assemble
 from kvsim.traces.metrics.types import Metrics, Series
 from kvsim.traces.sources import MAX_LINE_BYTES, Source, open_source
+from kvsim.traces.tables.delimited import MAX_TITLE_LINES
 
 _SIGNS = re.compile(
     rb'\A\s*\{\s*"(kvsim_metrics"|status"\s*:\s*"\w+"\s*,\s*"(data|errorType|warnings|isPartial)"'
     rb'|data"\s*:\s*\{\s*"result)'
 )
-_NAME = rb'(vllm|sglang)[:_]\w+(\{|"+,)'
-_IN_HEADER = re.compile(rb"(?im)^[^{\n]{0,80}[,;\t|][^\n]{0,80}?" + _NAME)
+_NAME = re.compile(rb'(?i)(vllm|sglang)[:_]\w{1,80}(\{|"+,)')
+_TIME = re.compile(rb'(?i)(^|[,;\t|]) {0,9}"? {0,9}time(stamp)? {0,9}"? {0,9}([,;\t|]|$)')
 _SCRAPE = re.compile(rb"(?m)^# TYPE (vllm|sglang)[:_]")
 
 
@@ -46,9 +47,9 @@ def recognises(source: Source) -> bool:
     head = source.head[:8192]
     if head.lstrip().startswith((b"{", b"[")):
         return _SIGNS.match(head) is not None
-    return bool(_SCRAPE.search(source.head)) or any(
-        b"time" in line[:40].lower() and _IN_HEADER.match(line) for line in head.splitlines()
-    )
+    lines = source.head.splitlines()[:MAX_TITLE_LINES]
+    is_export = any(_NAME.search(line) and _TIME.search(line) for line in lines)
+    return is_export or _SCRAPE.search(source.head) is not None
 
 
 def holds_metrics(path: Path) -> bool:

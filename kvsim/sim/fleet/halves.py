@@ -91,7 +91,7 @@ class Halves:
         if self._shape is not None and self._shape.linear_layers:
             cause = "is not modelled for linear-attention models"
             raise InputError(cause, key=KEY)
-        if getattr(scenario.cache, "tiers", None):
+        if scenario.cache.tiers:
             raise InputError("is not modelled together with cache.tiers", key=KEY)
         if self.concurrent and self._section.min_uncached_tokens:
             cause = "is for vLLM; SGLang sends every request through its prefill pool"

@@ -65,7 +65,7 @@ def _rows(data: Path, name: str) -> Iterator[list[str]]:
     for record in RECORDS:
         if record == "log with sessions" and not full.has_sessions:
             continue
-        row = [name, f"{replicas} × {kv_tokens:,}, {router}", record]
+        row = [name, f"{replicas} x {kv_tokens:,}, {router}", record]
         row.append(f"{result.summary.token_hit_rate:.1%}")
         trace, start = _recorded(result, record), process_time()
         try:
@@ -77,7 +77,7 @@ def _rows(data: Path, name: str) -> Iterator[list[str]]:
         fit_s = process_time() - start
         for truth, rates in zip(truths, _predicted(others, trace, fitted), strict=True):
             missed = "" if min(rates) <= truth <= max(rates) else ", MISSED"
-            row += [f"{truth:.1%}", f"{rates[0]:.1%} ({min(rates):.1%}–{max(rates):.1%}){missed}"]
+            row += [f"{truth:.1%}", f"{rates[0]:.1%} ({min(rates):.1%} to {max(rates):.1%}){missed}"]
         yield [*row, f"{fit_s:.0f} s"]
 
 

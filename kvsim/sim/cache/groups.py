@@ -73,11 +73,12 @@ class GroupedPool(BlockPool):
 
     def usable(self, chain: Chain, end: int, need: int) -> int:
         """How much of a full-attention hit every group can resume from. Changes nothing."""
-        asked = 0
-        while end != asked:
-            asked = end
-            for group in self.groups:
-                end = group.longest(chain, end, need)
+        turn = agreed = 0
+        while end and agreed < len(self.groups):
+            found = self.groups[turn % len(self.groups)].longest(chain, end, need)
+            agreed = agreed + 1 if found == end else 1
+            end = found
+            turn += 1
         return end
 
     def free_in_groups(self, chain: Chain, low: int, high: int) -> int:

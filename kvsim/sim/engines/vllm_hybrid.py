@@ -83,23 +83,23 @@ class HybridVllm(VllmReplica):
         tokens = table.chunk(start, self._within_budget(sequence, start), self._largest_chunk)
         if not tokens or table.must_wait():
             return 0
-        claimed = self._grouped.free_in_groups(sequence.chain, table.first, hit)
         end = start + tokens
-        if not self._fits_beside(sequence, hit, end, table.wanted(start, end), claimed):
+        if not self._fits_with(table, end, table.wanted(start, end)):
             return 0
-        end = sequence.length()
-        wanted = table.wanted_in_all(start, end)
-        if self.settings.reserve_full_isl and not self._fits_beside(
-            sequence, hit, end, wanted, claimed
-        ):
+        end, whole = sequence.length(), self.settings.reserve_full_isl
+        if whole and not self._fits_with(table, end, table.wanted_in_all(start, end)):
             return 0
         self._tables[sequence] = table
         return tokens
 
-    def _fits_beside(
-        self, sequence: Sequence, hit: int, end: int, wanted: int, claimed: int
-    ) -> bool:
-        return self._fits(sequence, hit, end + (wanted * self._count + claimed) * self._block_size)
+    def _fits_with(self, table: Table, end: int, wanted: int) -> bool:
+        """Whether `end` tokens fit, with the groups' hit and `wanted` new blocks in each group."""
+        sequence, hit, size = table.sequence, table.hit, self._block_size
+        end += wanted * self._count * size
+        if self._fits(sequence, hit, end + (hit - table.first) * self._count * size):
+            return True  # even if all of that hit is in the free queue
+        claimed = self._grouped.free_in_groups(sequence.chain, table.first, hit)
+        return self._fits(sequence, hit, end + claimed * size)
 
     def _claim(self, sequence: Sequence, hit: int) -> None:
         super()._claim(sequence, hit)

@@ -127,7 +127,7 @@ def test_a_spreadsheet_as_people_save_it(text):
         ("month,user growth\n2027-01,0.1", "no % sign"),
         ("month,users\n2027-01,5\n2027-02,", "is empty"),
         ("month,users,requests\n2027-01,5,9", "keep one"),
-        ("month,revenue\n2027-01,5", "no header"),
+        ("month,hit rate\n2027-01,5", "no header"),
     ],
 )
 def test_an_unclear_forecast_is_refused(text, cause):

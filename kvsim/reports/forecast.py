@@ -74,6 +74,8 @@ def _headline(summary: ForecastSummary) -> list[str]:
             f"OVERLOADED in {', '.join(late)}: the SLO is met, but the backlog grows, so a longer"
             " peak would need more nodes. Size on longer traffic."
         )
+    if close := [plan.name for plan in summary.plans if plan.within_model_error]:
+        lines.append(f"Within the error in step time of it: {'; '.join(close[:_MOST_TABLES])}")
     rentals = [plan for plan in summary.plans if plan.rented_cost]
     if summary.ranked_by == "owned" and rentals:
         rental = min(rentals, key=lambda plan: plan.rented_cost or 0)

@@ -22,6 +22,7 @@ from kvsim.studies.forecast.costs import cost_of, flips
 from kvsim.studies.forecast.nodes import NodeSizer, grown
 from kvsim.studies.forecast.sheet import Step, read_forecast
 from kvsim.studies.forecast.types import ForecastSummary, NodePlan, NodesAtError
+from kvsim.studies.sharing.ranges import with_every_fit
 from kvsim.studies.sizing.common import Runs, cautions, scenario_with_slo
 from kvsim.studies.sizing.setups import Candidate, Choices, candidates
 from kvsim.studies.sizing.trials import Trials
@@ -60,6 +61,7 @@ class Forecast(Shown):
 
 
 @repeatable
+@with_every_fit
 def forecast(
     scenario: Source,
     overrides: Overrides = (),
@@ -107,7 +109,10 @@ def forecast(
                 NodesAtError(scale, sizer.smallest(step, trials.with_steps(scale), nodes))
                 for scale in step_scales(result.summary.step_times)
             ]
-            plans[place] = replace(plan, model_error=ends)
+            plans[place] = plan = replace(plan, model_error=ends)
+            if place and (ends or plans[0].model_error):
+                close = min(_at_ends(plan, basis)) <= max(_at_ends(plans[0], basis))
+                plans[place] = replace(plan, within_model_error=close)
             if place == 0:
                 evidence[f"{plan.name}, in {month.month}"] = result
                 failed = result.summary.requests - result.summary.outcomes.completed
@@ -164,6 +169,13 @@ def _plan(option: Candidate, sizer: NodeSizer | None) -> NodePlan:
 def _rank(plan: NodePlan, basis: str) -> tuple[float, int]:
     cost = cost_of(plan, basis) or sum(month.nodes for month in plan.months)
     return inf if plan.reason else cost, -len(plan.months)
+
+
+def _at_ends(plan: NodePlan, basis: str) -> list[float]:
+    """Roughly: as if every month moved in the proportion of the largest."""
+    cost, peak = _rank(plan, basis)[0], max(plan.months, key=lambda month: month.nodes)
+    more = [(end.serving_nodes or inf) - peak.serving_nodes for end in plan.model_error]
+    return [cost * (1 + nodes / peak.nodes) for nodes in (0, *more)]
 
 
 def _notes(written: Scenario) -> list[str]:

@@ -18,7 +18,7 @@ MAX_BYTES = 2**20
 
 _MONTH = {"month", "months", "date", "period"}
 _WORDS = {
-    "users": {"users", "user", "dau", "mau", "customers", "traffic", "requests", "rate"},
+    "users": {"users", "user", "dau", "mau", "customers", "traffic", "requests", "rps"},
     "context": {"context", "prompt", "input"},
 }
 _MOST = {"users": 10_000, "context": 100}
@@ -96,6 +96,7 @@ def _rows(path: Path) -> tuple[list[str], list[tuple[str, list[str]]]]:
 
 
 def _words(cell: str) -> set[str]:
+    cell = re.sub("(?i)rate[ _]scale", "users scale", cell)  # the scenario's own key
     return set(title(re.sub("(?<=[a-z])(?=[A-Z][a-z]{2})", " ", cell)).split("_"))
 
 

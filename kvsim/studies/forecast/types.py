@@ -48,6 +48,7 @@ class NodePlan(Struct, frozen=True):
     owned_cost: float | None = None
     rented_cost: float | None = None
     model_error: list[NodesAtError] = []
+    within_model_error: bool = False  # of the first
 
 
 class Flip(Struct, frozen=True):

@@ -17,6 +17,7 @@ from kvsim.sim.simulation import Progress
 from kvsim.studies.manifests.objects import Field, read_objects
 from kvsim.studies.manifests.servers import Server, find_server
 from kvsim.studies.manifests.updates import Stopping, hook_s, stopping_of
+from kvsim.studies.sharing.ranges import with_every_fit
 from kvsim.studies.sizing.common import Runs, scenario_with_slo
 from kvsim.studies.sizing.rollouts import _WINDOW_S, RolloutPlan, _plan, _Planner
 from kvsim.studies.sizing.trials import Trials
@@ -109,6 +110,7 @@ class _ManifestPlanner(_Planner):
 
 
 @repeatable
+@with_every_fit
 def patch_rollout(
     scenario: Source,
     overrides: Overrides = (),
@@ -131,8 +133,9 @@ def patch_rollout(
         found = _plan(loaded, planner, runs)
     fastest, metadata = found.summary.fastest, server.resource["metadata"]
     patch = planner.patch(fastest.plan) if fastest and fastest.plan else []
+    noted = replace(found.summary, notes=_notes(server, patch) + found.summary.notes)
     summary = PatchSummary(
-        **asdict(found.summary) | {"notes": _notes(server, patch) + found.summary.notes},
+        **asdict(noted),
         resource=f"{server.kind.lower()}/{metadata['name'].name}",
         namespace=metadata["namespace"].name if metadata["namespace"] else None,
         patch=patch,

@@ -64,6 +64,9 @@ def _passed_over(server: Server, others: list[Field]) -> list[str]:
         "The values of environment variables are never read.": container["env"]
         or container["envFrom"],
         "The liveness probe: no pod is restarted for being slow.": container["livenessProbe"],
+        "Any probes, hook and grace period that KServe adds; its Deployment shows them.": (
+            server.kind.endswith("InferenceService")
+        ),
         "The arguments of the ServingRuntime; --command can give them.": container["runtime"],
         f"These parts of the spec: {', '.join(parts)}.": parts,
         f"Other containers: {', '.join(sidecars[:20])}.": sidecars,

@@ -87,6 +87,18 @@ def test_a_page_whose_profile_was_back_tested_opens_with_it(tested, metrics, tmp
     assert re.findall("<h2>(.*?)<", (tmp_path / "page.html").read_text())[0] == "Back-test"
 
 
+def test_calibrate_writes_a_profile_from_metrics_and_validate_keeps_its_steps(metrics, tmp_path):
+    today, profile = tmp_path / "today.yaml", tmp_path / "p.yaml"
+    workload = {"trace": str(metrics), "sharing": {"prefix_share": 0.8}}
+    today.write_text(yaml.safe_dump(fleet(TRUTH, workload)))
+    done = command("calibrate", metrics, "--scenario", today, "--fit-until", 300, "-o", profile)
+    assert "Fitted on the first 300 s" in done.stdout
+    assert yaml.safe_load(profile.read_text())["cost"]["step_ms"] == pytest.approx(6, rel=0.1)
+    done = command("validate", profile, metrics, "--set", "workload.sharing=none", "--json")
+    assert yaml.safe_load(done.stdout)["factors"] == {}
+    assert "not for production" in command("validate", profile, metrics, "--cache", "cold").output
+
+
 def test_a_gateway_log_is_back_tested_on_its_own_latencies(real, tmp_path):
     rows = real.requests
     log = rows[["arrival_s", "input_tokens", "output_tokens"]].assign(

@@ -64,13 +64,12 @@ def fit_factors(
             break
     # What the fit leaves unexplained widens the range.
     spreads = np.sqrt(np.diag(np.linalg.inv(slopes.T @ slopes)) * max(1, errors @ errors / 2))
-    return {
-        name: Factor(
-            *(float(f"{exp(centre + side * spread):.4g}") for side in (0, -2, 2)),  # type: ignore[call-arg]
-            identified=spread < _IDENTIFIED,
-        )
-        for name, centre, spread in zip(NAMES, logs.tolist(), spreads.tolist(), strict=True)
-    }
+    return dict(zip(NAMES, map(_factor, logs.tolist(), spreads.tolist()), strict=True))
+
+
+def _factor(centre: float, spread: float) -> Factor:
+    value, low, high = (float(f"{exp(centre + side * spread):.4g}") for side in (0, -2, 2))
+    return Factor(value, low, high, spread < _IDENTIFIED)
 
 
 def _errors(measured: Seen, predicted: Seen) -> list[float]:

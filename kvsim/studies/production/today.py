@@ -26,7 +26,8 @@ def fleet_of_metrics(paths: list[Path], options: dict[str, Any]) -> dict[str, An
     if not (options["gpu"] and (options["model"] or options["command"])):
         raise InputError("give the fleet in --scenario, or --gpu with --model or --command")
     kind = options["kind"] or (None if options["command"] else read_metrics(paths).engine)
-    engine = plain(engine_from(**options | {"kind": kind}))
+    stated: dict[str, Any] = {**options, "kind": kind}
+    engine = plain(engine_from(**stated))
     return {"workload": {"trace": list(map(str, paths))}, "engine": engine}
 
 

@@ -61,6 +61,7 @@ def test_each_month_of_the_file_passes_and_one_node_fewer_fails():
 
 
 def test_orders_power_and_costs_by_hand():
+    Path("f.csv").write_text(CLEAN.replace("1500,2500", "200,2000"))
     months = kvsim.forecast(SCENARIO, forecast="f.csv").summary.plans[0].months
     assert months[2].nodes < months[1].nodes == months[2].owned_nodes
     assert sum(month.order_nodes for month in months) == months[1].nodes - 1
@@ -82,6 +83,13 @@ def test_the_two_gpus_cost_the_same_at_the_flip():
     one, other = kvsim.forecast(SCENARIO, prices, forecast="f.csv", gpu=GPUS).summary.plans
     assert one.owned_cost == pytest.approx(other.owned_cost)
     assert one.rented_cost == pytest.approx(other.rented_cost)
+
+
+def test_a_count_that_falls_as_traffic_grows_is_named():
+    summary = kvsim.forecast(SCENARIO, forecast="f.csv").summary
+    _, busier, calmer = summary.plans[0].months
+    assert busier.serving_nodes < calmer.serving_nodes  # a few seconds of traffic are mostly luck
+    assert "2027-03 needs more nodes than 2027-02" in str(summary.notes)
 
 
 @pytest.mark.parametrize(("per_node", "tp"), [(3, 1), (1, 2)])

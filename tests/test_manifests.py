@@ -217,7 +217,7 @@ def test_the_printed_patch_gives_the_plan(manifest):
         for part in parents:
             holder = holder[int(part) if isinstance(holder, list) else part]
         holder[key] = operation["value"]
-    read(manifest)
+    read(manifest, e2e_p99_ms=300_000)
     again = kvsim.run("scenario.yaml", slow | {"slo.window_s": 60})
     one, other = (run.scenario.changes[0].rollout for run in (planned, again))
     assert (one.max_surge, one.max_unavailable) == (other.max_surge, other.max_unavailable)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import permutations
 from math import fsum, inf
 from os import PathLike
 from pathlib import Path
@@ -116,7 +117,7 @@ def forecast(
             if place == 0:
                 evidence[f"{plan.name}, in {month.month}"] = result
                 failed = result.summary.requests - result.summary.outcomes.completed
-                notes += _notes(written) + cautions(steady, month.slo, failed)
+                notes += _luck(plan) + _notes(written) + cautions(steady, month.slo, failed)
                 notes += result.summary.notes
         summary = ForecastSummary(
             plans=plans,
@@ -176,6 +177,17 @@ def _at_ends(plan: NodePlan, basis: str) -> list[float]:
     cost, peak = _rank(plan, basis)[0], max(plan.months, key=lambda month: month.nodes)
     more = [(end.serving_nodes or inf) - peak.serving_nodes for end in plan.model_error]
     return [cost * (1 + nodes / peak.nodes) for nodes in (0, *more)]
+
+
+def _luck(plan: NodePlan) -> list[str]:
+    return [
+        f"{one.month} needs more nodes than {other.month}, with no more traffic: the counts depend"
+        " on the sample. Size on longer traffic."
+        for one, other in permutations(plan.months, 2)
+        if one.serving_nodes > other.serving_nodes
+        and one.users_scale <= other.users_scale
+        and one.context_scale <= other.context_scale
+    ][:1]
 
 
 def _notes(written: Scenario) -> list[str]:

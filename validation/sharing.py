@@ -77,7 +77,10 @@ def _rows(data: Path, name: str) -> Iterator[list[str]]:
         fit_s = process_time() - start
         for truth, rates in zip(truths, _predicted(others, trace, fitted), strict=True):
             missed = "" if min(rates) <= truth <= max(rates) else ", MISSED"
-            row += [f"{truth:.1%}", f"{rates[0]:.1%} ({min(rates):.1%} to {max(rates):.1%}){missed}"]
+            row += [
+                f"{truth:.1%}",
+                f"{rates[0]:.1%} ({min(rates):.1%} to {max(rates):.1%}){missed}",
+            ]
         yield [*row, f"{fit_s:.0f} s"]
 
 

@@ -12,6 +12,10 @@ from kvsim.studies.sharing.ranges import Outcome
 Outcomes = dict[str, Outcome]
 
 _VERDICTS = {True: "met", False: "MISSED", None: "-"}
+_NO_BOUND = (
+    "The range is that of the fits, and no bound: full traces have shown a hit rate that depends"
+    " more on capacity than any fit's (docs/sharing.md)."
+)
 _DEPENDS = "DEPENDS ON THE SHARING, which the record does not settle"
 
 
@@ -21,6 +25,7 @@ def with_range(view: View, outcomes: Outcomes) -> View:
     kind = type(outcomes[CENTRAL].summary).__name__
     finding, table = _RANGES.get(kind, _of_decisions)(outcomes)
     line = f"Over the {len(outcomes)} fits of the sharing that match the record, {finding}"
+    table = table._replace(footnote=_NO_BOUND)
     decision, *rest = view.headline
     if len({_verdict(each) for each in outcomes.values()}) > 1:
         decision = f"{_DEPENDS}. With the central fit: {decision}"

@@ -31,7 +31,7 @@ class Fit(Section, frozen=True):
     # With habits.
     missed: Annotated[float, Meta(ge=0, le=10)] = 1  # times the missed returns that lengths show
     hidden: Share = 0  # of the other misses, which return beyond the horizon
-    lag: Share = 0  # of the horizon, between two hits on one prefix
+    lag: Share = 0  # of the horizon, before a hit that names no turn
     tilt: Annotated[float, Meta(ge=-1, le=1)] = 0  # the share of links dropped, or of misses linked
     # Without.
     prefix_share: Share = 0

@@ -42,7 +42,7 @@ def with_every_fit(study: Callable[P, A]) -> Callable[P, A]:
             given[name] = list(value) if isinstance(value, Iterator) else value
         answer = study(*call.args, **call.kwargs)
         overrides = given.get("overrides", ())
-        names = _other_fits(next(iter(given.values())), overrides)
+        names = _other_fits(next(iter(given.values())), overrides, "traffic" in given)
         if not names or any(key.startswith(_KEY) for key in axes(given.get("vary", ()))):
             return answer
         outcomes = {CENTRAL: _outcome(answer)}
@@ -67,20 +67,19 @@ def _using(overrides: Overrides, name: str) -> Overrides:
     return [*([overrides] if isinstance(overrides, str) else overrides), f"{_KEY}.use={name}"]
 
 
-def _other_fits(sources: Any, overrides: Overrides) -> list[str]:
+def _other_fits(sources: Any, overrides: Overrides, takes_traces: bool) -> list[str]:
     """Those that every scenario has, unless one of them chooses."""
     if isinstance(sources, str) or not isinstance(sources, Sequence):
         sources = [sources]
     each_has = []
     for source in sources:
-        if isinstance(source, str | PathLike) and _is_trace(Path(source)):
-            source = {"workload": {"trace": source}}
+        if isinstance(source, str | PathLike):
+            if takes_traces and Path(source).suffix.lower() not in (".yaml", ".yml"):
+                source = {"workload": {"trace": source}}
+            elif not Path(source).is_file():
+                return []  # a pipe cannot be read again
         sharing = load_document(source, overrides).data.get("workload", {}).get("sharing")
         if not isinstance(sharing, dict) or "fitted" not in sharing or "use" in sharing:
             return []
         each_has.append(sharing["fitted"]["fits"])
     return [name for name in each_has[0] if name != CENTRAL and all(name in e for e in each_has)]
-
-
-def _is_trace(path: Path) -> bool:
-    return path.suffix.lower() not in (".yaml", ".yml")

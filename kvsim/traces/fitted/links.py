@@ -15,6 +15,7 @@ MIN_COUNTED_SHARE = 0.9
 HIDDEN_OCTAVES = 3  # beyond the horizon, over which hidden returns are spread
 
 _NEIGHBOURS = 64  # around a time, among which a prompt of similar length is sought
+_SEEN_HORIZONS = 1.5
 _MOST_RECENT = 400
 _AWAY_SIGMA = 1.0  # of the logarithm of an absence
 _OTHER_SHARING = "(workload.sharing)."  # ends the note on what a reader assumed
@@ -136,10 +137,13 @@ class _Logged:
             if link[0] < 0 and request.reported_cached_tokens > self._habits.common_tokens:
                 link = self._other_hit(index)
             if link[0] < 0 and tilt < fit.tilt:
-                link = self._similar(index, self._habits.horizon_s * when / 2)
+                link = self._similar(index, self._habits.horizon_s * (fit.lag + when / 2))
             elif link[0] < 0 and hidden < fit.hidden:
                 link = self._similar(index, self._habits.horizon_s * 2 ** (HIDDEN_OCTAVES * when))
-            links.append(common if tilt < -fit.tilt or link[1] <= common[1] else link)
+            # Too many hits today say nothing against returns that today's cache cannot see.
+            away_s = turns.times_s[index] - turns.times_s[link[0]]
+            dropped = tilt < -fit.tilt and away_s <= _SEEN_HORIZONS * self._habits.horizon_s
+            links.append(common if dropped or link[1] <= common[1] else link)
         return links
 
     def _missed_turn(

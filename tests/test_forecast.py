@@ -74,6 +74,7 @@ def test_orders_power_and_costs_by_hand():
 
 
 def test_the_two_gpus_cost_the_same_at_the_flip():
+    Path("f.csv").write_text("month,users scale\n2027-01,0.5\n2027-02,0.1")
     flips = kvsim.forecast(SCENARIO, forecast="f.csv", gpu=GPUS).summary.flips
     at = {flip.basis: flip.flips_at for flip in flips if flip.gpu == "B200"}
     prices = {

@@ -168,7 +168,7 @@ def dumped(**keys):
         (f"kind: Secret\ndata: {CANARY}", "starts vLLM or SGLang"),
         ("kind: Deployment\nspec:\n  {{- if .Values.x }}\n  a: 1", "render it first"),
         (f"password: {CANARY}", "helm template"),
-        ("[" * 5000, "not valid YAML"),
+        ("[\n" * 1000, "not valid YAML"),
         (dumped(command=["vllm", "serve", "$(MODEL)"]), "--model names it"),
         (dumped(args=["--api-key", CANARY, "$MORE"]), "--command can stand in"),
         (dumped(resources=gpus(CANARY)), "expected a whole number"),

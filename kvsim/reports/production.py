@@ -40,9 +40,11 @@ def opening(result: Result) -> Section | None:
     if record is None:
         return None
     basis = (
-        f"It tested this scenario's step times on {record.data}, served by {record.fleet}. It does"
+        f"It tested this scenario's profile on {record.data}, served by {record.fleet}. It does"
         " not check this scenario's own traffic or sharing."
     )
+    if result.summary.step_times.basis != "measured" or result.scenario.engine.step_scale != 1:
+        basis += " This run SCALES those step times, which the back-test does not cover."
     tables = [_table(each) for each in record.periods[1:3]]
     return Section("Back-test", [*_verdict(record), basis], tables)
 

@@ -139,11 +139,13 @@ class _Study:
         factors: dict[str, Factor] = {}
         fitted = None
         if rate and trace.sharing == "assumed" and early.workload.sharing is None:
+            one_prefix = _with_prefix(early, rate)
             if fit_steps:  # roughly, as the fleet's speed decides what stays cached
-                workload = replace(early.workload, sharing=Sharing(prefix_share=min(rate, 1)))
-                factors = self._fit(read_traffic(replace(early, workload=workload))[1], factors)
-            fitted = self._fit_sharing(trace, factors)
-            trace = with_fit(trace, fitted, CENTRAL, early.seed)
+                factors = self._fit(one_prefix, factors)
+            if fitted := self._fit_sharing(trace, factors):
+                trace = with_fit(trace, fitted, CENTRAL, early.seed)
+            else:
+                trace, self._trace = one_prefix, _with_prefix(self._today, rate)
         elif fit_steps and trace.sharing == "assumed":
             self._notes.append(
                 "The sharing is ASSUMED, not fitted. The prefill factor makes up for any error in"
@@ -171,10 +173,20 @@ class _Study:
 
         return fit_factors(self._measured, predict, _values(before), _ROUNDS)
 
-    def _fit_sharing(self, trace: Trace, factors: dict[str, Factor]) -> Fitted:
+    def _fit_sharing(self, trace: Trace, factors: dict[str, Factor]) -> Fitted | None:
         engine = replace(
             self._deployment.engine, profile=None, cost=self._timing(*_values(factors)).cost
         )
+        try:
+            found = find_fits(replace(self._early, engine=engine), trace, self._progress)
+        except InputError as error:
+            if error.key != "fleet":
+                raise
+            self._notes.append(
+                "The sharing is ASSUMED to be one prefix, which understates what a deploy costs,"
+                f" since {error.cause}"
+            )
+            return None
         self._notes.append(
             "The sharing is fitted on the first period too. Hit counters do not show how soon"
             " conversations return, which decides what a deploy costs: the ranges in brackets span"
@@ -183,7 +195,7 @@ class _Study:
             else "The log's cached counts name each request's earlier turn in both periods, so"
             " the hit rate is not predicted blind."
         )
-        return find_fits(replace(self._early, engine=engine), trace, self._progress).fitted
+        return found.fitted
 
     def _predict(self, factors: dict[str, Factor], fitted: Fitted | None) -> ProductionBacktest:
         today, record, timing = self._today, self._record, self._timing(*_values(factors))
@@ -196,7 +208,7 @@ class _Study:
                 attempts = self._run(today, linked(fitted, name), timing).attempts
                 seen.append([record.predicted(attempts, *span) for span in spans.values()])
         periods = [
-            Period(name, *span, record.measured(*span), each[0], _ranges(each))
+            Period(name, span[0], span[1], record.measured(*span), each[0], _ranges(each))
             for (name, span), *each in zip(spans.items(), *seen, strict=True)
         ]
         if failed := result.summary.requests - result.summary.outcomes.completed:
@@ -223,6 +235,11 @@ class _Study:
             if span[0] < span[1]:
                 spans[f"{each.kind} at {start_s:,.0f} s"] = span
         return spans
+
+
+def _with_prefix(scenario: Scenario, share: float) -> Trace:
+    workload = replace(scenario.workload, sharing=Sharing(prefix_share=min(share, 1)))
+    return read_traffic(replace(scenario, workload=workload))[1]
 
 
 def _ranges(fits: list[Seen]) -> dict[str, tuple[float, float]]:

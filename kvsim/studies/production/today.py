@@ -35,7 +35,12 @@ def as_recorded(
     scenario: Scenario, paths: list[Path], metrics: Metrics | None, notes: list[str]
 ) -> Scenario:
     workload = scenario.workload
-    for key in ("rate_scale", "clock_scale", *(("from_s", "until_s") if metrics else ())):
+    for key in (
+        "rate_scale",
+        "clock_scale",
+        "context_scale",
+        *(("from_s", "until_s") if metrics else ()),
+    ):
         if getattr(workload, key) != getattr(Workload("trace"), key):
             raise InputError("a back-test takes the traffic as recorded", key=f"workload.{key}")
     if scenario.disaggregation:

@@ -22,7 +22,7 @@ _SIGNS = re.compile(
 )
 _NAME = re.compile(rb'(?i)(vllm|sglang)[:_]\w{1,80}(\{|"+,)')
 _TIME = re.compile(rb'(?i)(^|[,;\t|]) {0,9}"? {0,9}time(stamp)? {0,9}"? {0,9}([,;\t|]|$)')
-_SCRAPE = re.compile(rb"(?m)^# TYPE (vllm|sglang)[:_]")
+_SCRAPE = re.compile(rb"(?s)\A# (HELP|TYPE) .*?\b(vllm|sglang)[:_]")
 
 
 class _Result(Struct):

@@ -13,8 +13,8 @@ Outcomes = dict[str, Outcome]
 
 _VERDICTS = {True: "met", False: "MISSED", None: "-"}
 _NO_BOUND = (
-    "The range is that of the fits, and no bound: full traces have shown a hit rate that depends"
-    " more on capacity than any fit's (docs/sharing.md)."
+    "The range is that of the fits, and no bound. The true hit rate has lain up to 2 points"
+    " outside it with a log, and 15 with only counters of agent traffic (docs/sharing.md)."
 )
 _DEPENDS = "DEPENDS ON THE SHARING, which the record does not settle"
 

@@ -88,7 +88,10 @@ def _around(times_s: list[float], index: int, away_s: float) -> range:
 
 
 def _by_chance(trace: Trace, fit: Fit, random: Random) -> list[Link]:
-    """A returning request continues the longest shorter one of about a log-normal time ago."""
+    """A returning request continues the one nearest in length, of about a log-normal time ago.
+
+    That may be longer: lengths drawn from histograms do not grow as a conversation's do.
+    """
     requests, prefix = trace.requests, _Prefix()
     times_s = [request.arrival_ps / PS_PER_S for request in requests]
     ends = [request.input_tokens + request.output_tokens for request in requests]
@@ -102,10 +105,10 @@ def _by_chance(trace: Trace, fit: Fit, random: Random) -> list[Link]:
         chance, away_s = random.random(), fit.away_s * random.lognormvariate(0, _AWAY_SIGMA)
         if chance < fit.returning and not opens:
             near = _around(times_s, index, away_s)
-            fitting = [j for j in near if ends[j] <= tokens and not taken[j] and scopes[j] == scope]
-            turn = max(fitting, key=ends.__getitem__, default=-1)
-            if turn >= 0 and ends[turn] > link[1]:
-                link, taken[turn] = (turn, ends[turn], True), True
+            fitting = [j for j in near if not taken[j] and scopes[j] == scope]
+            _, turn = min(((abs(ends[j] - tokens), j) for j in fitting), default=(0, -1))
+            if turn >= 0 and (shared := min(ends[turn], tokens)) > link[1]:
+                link, taken[turn] = (turn, shared, True), True
         links.append(link)
     return links
 

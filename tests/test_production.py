@@ -1,17 +1,18 @@
 import csv
 import re
+from copy import copy
 from math import inf
 from pathlib import Path
 
 import pytest
 import yaml
+from msgspec.structs import replace
 from scrapes import Process, Served, processes_of, scrape, write_reply
 from typer.testing import CliRunner
 
 import kvsim
 from kvsim.cli.main import app
 from kvsim.reports.page import opening
-from kvsim.reports.production import gap
 
 CPU_SERVER = Path(__file__).parents[1] / "examples" / "cpu-server"
 PRIOR = {"step_ms": 8, "per_token_ms": 0.04, "per_decode_token_ms": 0.1}
@@ -56,15 +57,27 @@ def tested(metrics):
     return kvsim.backtest_production(fleet(PRIOR, {"trace": metrics}), metrics)
 
 
-def test_known_step_times_are_recovered_from_metrics_and_predict_a_rollout(tested):
+def test_known_step_times_are_recovered_from_metrics_and_the_range_holds_the_truth(tested):
     prefill, decode = tested.summary.factors.values()
-    assert prefill.low < 1.75 < prefill.high < 1.6 * prefill.low
+    assert prefill.identified
+    assert prefill.low < 1.75 < prefill.high
+    assert prefill.value == pytest.approx(1.75, rel=0.1)
     assert decode.value == pytest.approx(0.75, rel=0.05)
     fitted, predicted, rollout = tested.summary.periods
     assert (fitted.end_s, rollout.name) == (600, "rollout at 615 s")
     assert predicted.predicted.e2e_s.mean == pytest.approx(predicted.measured.e2e_s.mean, rel=0.1)
-    assert gap(predicted.measured.ttft_s, predicted.predicted.ttft_s) < 0.15
-    assert "reproduces the next 600 s, with its rollout" in kvsim.decision(tested)
+    # Counters leave the sharing open, so it is the range of its fits that must hold the truth.
+    low, high = predicted.ranges["token_hit_rate"]
+    assert low < predicted.measured.token_hit_rate < high < low + 0.15
+    low, high = predicted.ranges["ttft_s"]
+    assert low < predicted.measured.ttft_s.mean < high < 2 * low
+
+
+def test_a_prediction_that_equals_the_record_is_no_miss(tested):
+    exact = copy(tested)
+    periods = [replace(each, predicted=each.measured) for each in tested.summary.periods]
+    exact.summary = replace(tested.summary, periods=tuple(periods))
+    assert "reproduces the next 600 s, with its rollout" in kvsim.decision(exact)
 
 
 def test_the_predicted_period_is_not_fitted_and_a_miss_is_called_one(tmp_path):

@@ -24,7 +24,7 @@ def check_rollout(rollout: Rollout, key: str) -> None:
         if not _AMOUNT.fullmatch(str(amount)):
             cause = f"expected a count or a percentage such as 25%, not '{amount}'"
             raise InputError(cause, key=f"{key}.{name}")
-    if not any(_pods(amount, 1) for amount in amounts.values()):
+    if not any(count_of(amount, 1) for amount in amounts.values()):
         raise InputError("max_surge and max_unavailable cannot both be 0", key=key)
     for index, step in enumerate(rollout.steps):
         if not _AMOUNT.fullmatch(str(step.weight)) or _percent(step.weight) > 100:
@@ -34,8 +34,8 @@ def check_rollout(rollout: Rollout, key: str) -> None:
 
 def limits(rollout: Rollout, replicas: int) -> tuple[int, int]:
     """The surge rounds up and the unavailable down, but one of them allows a pod."""
-    surge = ceil(_pods(rollout.max_surge, replicas))
-    unavailable = floor(_pods(rollout.max_unavailable, replicas))
+    surge = ceil(count_of(rollout.max_surge, replicas))
+    unavailable = floor(count_of(rollout.max_unavailable, replicas))
     return surge, unavailable if surge else max(1, unavailable)
 
 
@@ -56,7 +56,7 @@ def canary_sizes(replicas: int, percent: int, may_surge: bool) -> tuple[int, int
     return canary, total - canary
 
 
-def _pods(amount: int | str, replicas: int) -> Fraction:
+def count_of(amount: int | str, replicas: int) -> Fraction:
     return Fraction(_percent(amount) * (replicas if "%" in str(amount) else 100), 100)
 
 

@@ -12,7 +12,7 @@ from kvsim.models.deployment import Deployment
 from kvsim.scenario.errors import InputError
 from kvsim.scenario.fleet import Rollout
 from kvsim.scenario.types import Scenario
-from kvsim.sim.fleet.rollout import _pods
+from kvsim.sim.fleet.rollout import count_of
 from kvsim.studies.forecast.costs import Rates
 from kvsim.studies.forecast.sheet import Step
 from kvsim.studies.forecast.types import Month
@@ -32,7 +32,7 @@ def grown(scenario: Scenario, step: Step) -> Scenario:
 
 def surge_replicas(rollout: Rollout, replicas: int) -> int:
     if rollout.strategy in ("rolling", "canary"):
-        return min(replicas, ceil(_pods(rollout.max_surge, replicas)))
+        return min(replicas, ceil(count_of(rollout.max_surge, replicas)))
     return 0 if rollout.strategy == "recreate" else replicas
 
 

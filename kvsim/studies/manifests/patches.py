@@ -19,7 +19,7 @@ from kvsim.studies.manifests.servers import Server, find_server
 from kvsim.studies.manifests.updates import Stopping, hook_s, stopping_of
 from kvsim.studies.sharing.ranges import with_every_fit
 from kvsim.studies.sizing.common import Runs, scenario_with_slo
-from kvsim.studies.sizing.rollouts import _WINDOW_S, RolloutPlan, _plan, _Planner
+from kvsim.studies.sizing.rollouts import WINDOW_S, Planner, RolloutPlan, best_plan
 from kvsim.studies.sizing.trials import Trials
 from kvsim.studies.sizing.types import Plan, PlanSummary
 from kvsim.studies.sizing.variants import with_rollout
@@ -44,7 +44,7 @@ class RolloutPatch(RolloutPlan):
         super().__init__(summary, evidence)
 
 
-class _ManifestPlanner(_Planner):
+class _ManifestPlanner(Planner):
     """Each plan is simulated as the patched manifest would run it."""
 
     def __init__(self, scenario: Scenario, trials: Trials, server: Server) -> None:
@@ -127,10 +127,10 @@ def patch_rollout(
     with scenario_with_slo(scenario, overrides) as loaded:
         runs = Runs(progress)
         trace = load_trace(loaded.workload, loaded.seed, runs.on_rows)
-        windowed = replace(loaded.slo, window_s=loaded.slo.window_s or _WINDOW_S)
+        windowed = replace(loaded.slo, window_s=loaded.slo.window_s or WINDOW_S)
         rolled = with_rollout(replace(loaded, slo=windowed), trace)
         planner = _ManifestPlanner(rolled, Trials(trace, runs), server)
-        found = _plan(loaded, planner, runs)
+        found = best_plan(loaded, planner, runs)
     fastest, metadata = found.summary.fastest, server.resource["metadata"]
     patch = planner.patch(fastest.plan) if fastest and fastest.plan else []
     noted = replace(found.summary, notes=_notes(server, patch) + found.summary.notes)

@@ -30,7 +30,7 @@ from kvsim.traces.workload import load_trace
 if TYPE_CHECKING:
     import pandas as pd
 
-_WINDOW_S = 60.0
+WINDOW_S = 60.0
 _PAUSES_S = (0, 60)
 _SLOW_START_S = 60
 
@@ -48,7 +48,7 @@ class RolloutPlan(Shown):
         return pd.json_normalize(to_builtins(outcomes))
 
 
-class _Planner:
+class Planner:
     def __init__(self, scenario: Scenario, trials: Trials) -> None:
         places = [at for at, each in enumerate(scenario.changes) if each.rollout or each.rollback]
         self.scenario, self.trials, self.place = scenario, trials, places[0]
@@ -155,12 +155,12 @@ def plan_rollout(
     with scenario_with_slo(scenario, overrides) as loaded:
         runs = Runs(progress)
         trace = load_trace(loaded.workload, loaded.seed, runs.on_rows)
-        windowed = replace(loaded.slo, window_s=loaded.slo.window_s or _WINDOW_S)
+        windowed = replace(loaded.slo, window_s=loaded.slo.window_s or WINDOW_S)
         rolled = with_rollout(replace(loaded, slo=windowed), trace)
-        return _plan(loaded, _Planner(rolled, Trials(trace, runs)), runs)
+        return best_plan(loaded, Planner(rolled, Trials(trace, runs)), runs)
 
 
-def _plan(written: Scenario, planner: _Planner, runs: Runs) -> RolloutPlan:
+def best_plan(written: Scenario, planner: Planner, runs: Runs) -> RolloutPlan:
     trials, scenario = planner.trials, planner.scenario
     if planner.change.at_s < trials.trace.requests[0].arrival_ps / PS_PER_S + scenario.warmup_s:
         cause = "is before the requests that count, so the rollout would go untested"
@@ -211,7 +211,7 @@ def _harshness(plan: Plan) -> tuple[float, ...]:
 def _notes(written: Scenario, scenario: Scenario) -> list[str]:
     notes = []
     if written.slo.window_s is None:
-        notes.append(f"Each window of {_WINDOW_S:g} s must meet the SLO (slo.window_s).")
+        notes.append(f"Each window of {WINDOW_S:g} s must meet the SLO (slo.window_s).")
     if written.fleet.spare_gpus is None:
         notes.append("Spare GPUs are taken to be unlimited (fleet.spare_gpus).")
     if written.changes != scenario.changes:

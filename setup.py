@@ -2,58 +2,66 @@
 
 import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from glob import glob
 
 from setuptools import setup
+from setuptools.command.build_ext import build_ext
 
-# SimPy processes and msgspec types stay interpreted: mypyc supports neither well. Each group is
-# one library, so that they compile side by side. Calls within a group are a little faster.
-HOT = {
-    "traces": (
-        "scenario/units.py",
-        "traces/arrivals.py",
-        "traces/blocks.py",
-        "traces/formats/mooncake.py",
-        "traces/generators/draws.py",
-        "traces/generators/loads.py",
-        "traces/generators/mix.py",
-        "traces/generators/texts.py",
-        "traces/growth.py",
-        "traces/id_rows.py",
-        "traces/intake.py",
-        "traces/reuse.py",
-        "traces/segments.py",
-        "traces/trace.py",
-        "traces/tree.py",
-        "traces/turns.py",
-    ),
-    "engines": (
-        "models/cost.py",
-        "sim/attempt.py",
-        "sim/cache/[!_]*.py",
-        "sim/engines/[!_]*.py",
-        "sim/ordered.py",
-        "sim/results/gaps.py",
-    ),
-    "fleet": (
-        "calibration/client.py",
-        "sim/fleet/clients.py",
-        "sim/fleet/ingress.py",
-        "sim/fleet/network.py",
-        "sim/fleet/prompts.py",
-        "sim/fleet/relay.py",
-        "sim/fleet/routers/[!_]*.py",
-        "sim/fleet/slow_start.py",
-        "sim/fleet/warming.py",
-        "sim/hosted/[!_]*.py",
-    ),
-    "results": (
-        "sim/results/backlog.py",
-        "sim/results/effort.py",
-        "sim/results/misses.py",
-        "sim/results/tally.py",
-    ),
-}
+# SimPy processes and msgspec types stay interpreted: mypyc supports neither well.
+HOT = (
+    "calibration/client.py",
+    "models/cost.py",
+    "scenario/units.py",
+    "sim/attempt.py",
+    "sim/cache/[!_]*.py",
+    "sim/engines/[!_]*.py",
+    "sim/fleet/clients.py",
+    "sim/fleet/ingress.py",
+    "sim/fleet/network.py",
+    "sim/fleet/prompts.py",
+    "sim/fleet/relay.py",
+    "sim/fleet/routers/[!_]*.py",
+    "sim/fleet/slow_start.py",
+    "sim/fleet/warming.py",
+    "sim/hosted/[!_]*.py",
+    "sim/ordered.py",
+    "sim/results/backlog.py",
+    "sim/results/effort.py",
+    "sim/results/gaps.py",
+    "sim/results/misses.py",
+    "sim/results/tally.py",
+    "traces/arrivals.py",
+    "traces/blocks.py",
+    "traces/formats/mooncake.py",
+    "traces/generators/draws.py",
+    "traces/generators/loads.py",
+    "traces/generators/mix.py",
+    "traces/generators/texts.py",
+    "traces/growth.py",
+    "traces/id_rows.py",
+    "traces/intake.py",
+    "traces/reuse.py",
+    "traces/segments.py",
+    "traces/trace.py",
+    "traces/tree.py",
+    "traces/turns.py",
+)
+
+
+class BuildOnAllCores(build_ext):
+    """setuptools would compile the files of one library in turn."""
+
+    def build_extensions(self) -> None:
+        in_turn = self.compiler.compile
+
+        def side_by_side(sources: list[str], **options: object) -> list[str]:
+            with ThreadPoolExecutor(os.cpu_count()) as pool:
+                return list(pool.map(lambda source: in_turn([source], **options)[0], sources))
+
+        self.compiler.compile = side_by_side
+        self.parallel = os.cpu_count()
+        super().build_extensions()
 
 
 def extensions() -> list:
@@ -61,22 +69,25 @@ def extensions() -> list:
         return []
     from mypyc.build import mypycify
 
-    groups = [
-        (
-            [path for pattern in patterns for path in sorted(glob(f"kvsim/{pattern}"))],
-            f"kvsim.{name}",
-        )
-        for name, patterns in HOT.items()
-    ]
-    arguments = ["--follow-imports=silent", "--ignore-missing-imports"]
-    arguments += [path for paths, _ in groups for path in paths]
-    modules = mypycify(arguments, opt_level="2", debug_level="0", separate=groups)
+    paths = [path for pattern in HOT for path in sorted(glob(f"kvsim/{pattern}"))]
+    # One library: with several, mypyc could not know every subclass, and calls would be slower.
+    modules = mypycify(
+        ["--follow-imports=silent", "--ignore-missing-imports", *paths],
+        opt_level="2",
+        debug_level="0",
+        multi_file=True,
+        group_name="kvsim.hot",
+    )
     for module in modules:
         module.optional = True
         if sys.platform != "win32":
             # A fused multiply-add would round differently from the interpreter.
             module.extra_compile_args.append("-ffp-contract=off")
+        if sys.platform == "linux":
+            # Or each call from one file to another would go through the dynamic linker's table.
+            module.extra_compile_args += ["-fno-semantic-interposition", "-fno-plt"]
+            module.extra_link_args.append("-Wl,-Bsymbolic")
     return modules
 
 
-setup(ext_modules=extensions(), options={"build_ext": {"parallel": os.cpu_count()}})
+setup(ext_modules=extensions(), cmdclass={"build_ext": BuildOnAllCores})

@@ -53,6 +53,7 @@ def full_trace():
             setattr(requests[1], name, 1)
     requests[0].priority, requests[0].session, requests[2].session = -5, 0, 0
     requests[2].model = requests[0].model = 1
+    requests[0].marks_only = True
     requests[0].breakpoints, requests[2].breakpoints = ((10, 3600), (40, 300)), ((102, 300),)
     system = Mark(Mark(None, 10, 1), 40, 0)
     requests[0].last_mark, requests[2].last_mark = Mark(system, 100, 1), Mark(system, 102, 0)

@@ -135,6 +135,7 @@ class Sessions:
                 request.user = users.number(f"{name}#{population + 1}" if population else name)
             if population:
                 request.session_id = request.reported_cached_tokens = request.billed_uncached = -1
+                request.reported_ttft_ps = request.reported_e2e_ps = -1
                 if request.salt in self._own_salts:
                     request.salt += population * last_salt
             length = request.input_tokens + request.output_tokens

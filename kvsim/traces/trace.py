@@ -61,6 +61,7 @@ class Request:
         new.reported_cached_tokens, new.adapter = self.reported_cached_tokens, self.adapter
         new.marks_only, new.billed_uncached = self.marks_only, self.billed_uncached
         new.billed_read, new.billed_written = self.billed_read, self.billed_written
+        new.reported_ttft_ps, new.reported_e2e_ps = self.reported_ttft_ps, self.reported_e2e_ps
         new.billed_long, new.billed_output = self.billed_long, self.billed_output
         return new
 

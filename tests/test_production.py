@@ -73,6 +73,11 @@ def test_known_step_times_are_recovered_from_metrics_and_the_range_holds_the_tru
     assert low < predicted.measured.ttft_s.mean < high < 2 * low
 
 
+@pytest.mark.xfail(strict=True, reason="from counters alone, the central fit's hit rate is too low")
+def test_metrics_alone_reproduce_the_next_period(tested):
+    assert "reproduces the next 600 s" in kvsim.decision(tested)
+
+
 def test_a_prediction_that_equals_the_record_is_no_miss(tested):
     exact = copy(tested)
     periods = [replace(each, predicted=each.measured) for each in tested.summary.periods]

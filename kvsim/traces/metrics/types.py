@@ -5,6 +5,7 @@ from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta, Struct
 
+from kvsim.answer import Shown
 from kvsim.scenario.histogram import Amount, Histogram
 
 Kind = Literal["vllm", "sglang"]
@@ -39,7 +40,7 @@ class Life(Struct, frozen=True):
     stopped_s: Amount | None
 
 
-class Metrics(Struct, frozen=True):
+class Metrics(Struct, Shown, frozen=True, dict=True):
     """Times count from `start_unix_s`."""
 
     kvsim_metrics: Literal[1]

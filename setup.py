@@ -62,10 +62,16 @@ class BuildOnAllCores(build_ext):
         self.compiler.compile = side_by_side
         self.parallel = os.cpu_count()
         super().build_extensions()
+        # Each module is a stub that loads the library, so without it they would hide the source.
+        built = [self.get_ext_fullpath(each.name) for each in self.extensions]
+        if not all(map(os.path.exists, built)):
+            for path in filter(os.path.exists, built):
+                os.remove(path)
 
 
 def extensions() -> list:
-    if os.environ.get("KVSIM_COMPILE") == "0":
+    only_metadata = {"egg_info", "dist_info", "sdist"} & set(sys.argv)  # pip asks for it twice
+    if only_metadata or os.environ.get("KVSIM_COMPILE") == "0":
         return []
     from mypyc.build import mypycify
 
@@ -78,15 +84,15 @@ def extensions() -> list:
         multi_file=True,
         group_name="kvsim.hot",
     )
+    # A fused multiply-add would round differently from the interpreter.
+    flags = [] if sys.platform == "win32" else ["-ffp-contract=off"]
+    if sys.platform == "linux":  # or calls between files would go through the linker's table
+        flags += ["-fno-semantic-interposition", "-fno-plt"]
+        modules[0].extra_link_args = ["-Wl,-Bsymbolic"]
     for module in modules:
         module.optional = True
-        if sys.platform != "win32":
-            # A fused multiply-add would round differently from the interpreter.
-            module.extra_compile_args.append("-ffp-contract=off")
-        if sys.platform == "linux":
-            # Or each call from one file to another would go through the dynamic linker's table.
-            module.extra_compile_args += ["-fno-semantic-interposition", "-fno-plt"]
-            module.extra_link_args.append("-Wl,-Bsymbolic")
+        module.include_dirs = [*module.include_dirs, "build/kvsim"]  # the library's own headers
+        module.extra_compile_args = [*module.extra_compile_args, *flags]
     return modules
 
 

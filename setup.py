@@ -41,6 +41,7 @@ HOT = (
     "traces/growth.py",
     "traces/id_rows.py",
     "traces/intake.py",
+    "traces/json_rows.py",
     "traces/reuse.py",
     "traces/segments.py",
     "traces/trace.py",

@@ -6,6 +6,7 @@ from typing import Final
 from kvsim.scenario.types import Cost
 from kvsim.scenario.units import PS_PER_MS
 
+_MOST_REMEMBERED: Final = 1024
 SMALL_BATCH_TOKENS: Final = 32
 _UNBOUNDED: Final = 1 << 60
 
@@ -53,6 +54,7 @@ class StepCost:
         self._floor_ps: int = round(cost.launch_floor_ms * unit)
         self._graph_tokens: int = cost.graph_tokens
         self._prefill_graphs: bool = cost.prefill_graphs
+        self._decoding_ps: list[int] = []  # by the size of a batch that only decodes
 
     def step_ps(self, prefill_tokens: int, decoders: int, context_tokens: int, pairs: int) -> int:
         """`context_tokens` is the KV of all the step's requests at its end."""
@@ -63,9 +65,18 @@ class StepCost:
 
     def work_ps(self, prefill_tokens: int, decoders: int, context_tokens: int) -> int:
         """The terms that are linear in context."""
+        context_ps = self.context_ps * context_tokens
+        if prefill_tokens or decoders > _MOST_REMEMBERED:
+            return self._tokens_ps(prefill_tokens, decoders) + context_ps
+        known = self._decoding_ps
+        while len(known) <= decoders:
+            known.append(self._tokens_ps(0, len(known)))
+        return known[decoders] + context_ps
+
+    def _tokens_ps(self, prefill_tokens: int, decoders: int) -> int:
         tokens = prefill_tokens + decoders
         tokens_ps = self._prefill_ps * prefill_tokens + self._decode_ps * decoders
-        work_ps = self._step_ps + tokens_ps + self.context_ps * context_tokens
+        work_ps = self._step_ps + tokens_ps
         if self._hidden_ps:
             work_ps -= int(self._hidden_ps * (1 - exp(-tokens_ps / self._hidden_ps)))
         if self._small_batch_ps:

@@ -47,8 +47,11 @@ class Simulation:
         self._trace = trace or load_trace(
             scenario.workload, scenario.seed, lambda rows: report("Reading", rows, None)
         )
-        if trace is None and self._trace.forks is self._trace.answer_forks:
-            self._trace.prompt_forks = None  # a twentieth of the memory, which no run reads
+        if trace is None:  # the tree that is not replayed would hold a twentieth of the memory
+            if self._trace.forks is self._trace.answer_forks:
+                self._trace.prompt_forks = None
+            else:
+                self._trace.answer_forks = None
         self.result = self._result(scenario, fleet, "Simulating")
 
     def result_of(self, variant: Scenario, stage: str) -> Result:

@@ -66,6 +66,7 @@ def full_trace():
     first = trace.segments[0]
     first.scope, first.changes, first.owner, first.version = "all", "never", "secrets", "secret2"
     trace.origin_ps, trace.has_sessions, trace.block_size = 17 * 10**20 + 1, False, 16
+    trace.recorded_hits = [(0, 2 * 10**20, 300, 100)]
     trace.answer_cache_hits, trace.failed_calls = 7, 2
     trace.format, trace.source_format, trace.sharing = "converted", "weka", "estimated"
     trace.notes, trace.answer_note = ["The clock's tick is 3 s, at 5 tokens/s."], "Answers return."

@@ -174,7 +174,7 @@ def main() -> None:
             **cpu_server.tables(),
             routing=llmd_routing.table(),
             ttl=ttl.table(data),
-            provider_usage=provider_usage.table(data),
+            provider_usage=provider_usage.table(data / "traces"),
             kv_capacity=kv_capacity.table(data),
             roofline=roofline.table(data),
             uncalibrated=median_table(

@@ -34,6 +34,7 @@ class Header(msgspec.Struct, forbid_unknown_fields=True):
     answer_note: str
     answer_cache_hits: int
     failed_calls: int
+    recorded_hits: list[tuple[int, int, int, int]]
 
 
 def fields_of(blank: object) -> dict[str, Any]:
@@ -154,6 +155,7 @@ def _header(trace: Trace, masks: Masks) -> Header:
         answer_note=answer_note,
         answer_cache_hits=trace.answer_cache_hits,
         failed_calls=trace.failed_calls,
+        recorded_hits=trace.recorded_hits,
     )
 
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _ABOUT_ANSWERS = "(workload.reuse_outputs)"
 _AS_STORED = (
     *("source_format", "sharing", "has_sessions", "block_size", "notes", "answer_note"),
-    *("answer_cache_hits", "failed_calls"),
+    *("answer_cache_hits", "failed_calls", "recorded_hits"),
 )
 _CERTAINTY = ("assumed", "estimated", "recorded")
 
@@ -111,7 +111,10 @@ def _merge(files: list[Restored]) -> None:
     )
     if len({header.key_fingerprint for header in headers}) > 1:
         notes.append("The files have different keys, so equal names have different hashes.")
+    if any(header.recorded_hits for header in headers):
+        notes.append("Recorded hit counters are of one file's traffic, so they are left out.")
     header = first.header
+    header.recorded_hits = []
     header.notes, header.origin_ps = notes, str(origin_ps)
     header.answer_note = f"Answers return in the next prompt {_ABOUT_ANSWERS}."
     header.sharing = min((each.sharing for each in headers), key=_CERTAINTY.index)

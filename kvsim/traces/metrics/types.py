@@ -40,7 +40,7 @@ class Life(Struct, frozen=True):
     stopped_s: Amount | None
 
 
-class Metrics(Struct, Shown, frozen=True, dict=True):
+class Metrics(Shown, Struct, frozen=True, dict=True):
     """Times count from `start_unix_s`."""
 
     kvsim_metrics: Literal[1]

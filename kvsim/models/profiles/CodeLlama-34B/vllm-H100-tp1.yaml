@@ -13,6 +13,7 @@ engine:
     max_num_seqs: 256
     max_num_batched_tokens: 4096
     scheduling_policy: fcfs
+    mamba_ssm_cache_dtype: auto
 cost:
   step_ms: 25.7
   per_token_ms: 0.08751

@@ -20,6 +20,9 @@ engine:
     radix_eviction_policy: lru
     cuda_graph_max_bs: 512
     mem_fraction_static: 0.9
+    swa_full_tokens_ratio: 0.8
+    mamba_full_memory_ratio: 0.9
+    mamba_ssm_dtype: float32
 cost:
   step_ms: 11.51
   per_token_ms: 0.03952

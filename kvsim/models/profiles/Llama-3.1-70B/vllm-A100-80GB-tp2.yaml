@@ -12,6 +12,7 @@ engine:
     max_model_len: 20000
     scheduling_policy: fcfs
     gpu_memory_utilization: 0.95
+    mamba_ssm_cache_dtype: auto
 cost:
   step_ms: 48.81
   per_token_ms: 0.2994

@@ -10,6 +10,7 @@ engine:
     dtype: auto
     kv_cache_dtype: auto
     scheduling_policy: fcfs
+    mamba_ssm_cache_dtype: auto
 cost:
   step_ms: 10.97
   per_token_ms: 0.039

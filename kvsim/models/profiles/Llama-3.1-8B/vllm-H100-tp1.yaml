@@ -12,6 +12,7 @@ engine:
     max_num_seqs: 128
     enable_prefix_caching: false
     scheduling_policy: fcfs
+    mamba_ssm_cache_dtype: auto
 cost:
   step_ms: 7.1
   per_token_ms: 0.01865

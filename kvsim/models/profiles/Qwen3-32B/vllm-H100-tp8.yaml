@@ -10,6 +10,7 @@ engine:
     dtype: auto
     kv_cache_dtype: auto
     scheduling_policy: fcfs
+    mamba_ssm_cache_dtype: auto
 cost:
   step_ms: 6.765
   per_token_ms: 0.01863

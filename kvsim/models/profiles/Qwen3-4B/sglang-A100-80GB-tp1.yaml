@@ -12,6 +12,9 @@ engine:
     kv_cache_dtype: auto
     schedule_policy: fcfs
     radix_eviction_policy: lru
+    swa_full_tokens_ratio: 0.8
+    mamba_full_memory_ratio: 0.9
+    mamba_ssm_dtype: float32
 cost:
   step_ms: 7.496
   per_token_ms: 0.03136

@@ -19,11 +19,9 @@ from kvsim.studies.manifests.servers import Server, find_server
 from kvsim.studies.manifests.updates import Stopping, hook_s, stopping_of
 from kvsim.studies.sharing.ranges import with_every_fit
 from kvsim.studies.sizing.common import Runs, scenario_with_slo
-from kvsim.studies.sizing.rollouts import WINDOW_S, Planner, RolloutPlan, best_plan
+from kvsim.studies.sizing.rollouts import Planner, RolloutPlan, best_plan, rollout_trials
 from kvsim.studies.sizing.trials import Trials
 from kvsim.studies.sizing.types import Plan, PlanSummary
-from kvsim.studies.sizing.variants import with_rollout
-from kvsim.traces.workload import load_trace
 
 File = str | PathLike[str]
 Operation = dict[str, Any]
@@ -126,10 +124,7 @@ def patch_rollout(
         raise server.resource.error("has no update strategy to patch; plan without --manifest")
     with scenario_with_slo(scenario, overrides) as loaded:
         runs = Runs(progress)
-        trace = load_trace(loaded.workload, loaded.seed, runs.on_rows)
-        windowed = replace(loaded.slo, window_s=loaded.slo.window_s or WINDOW_S)
-        rolled = with_rollout(replace(loaded, slo=windowed), trace)
-        planner = _ManifestPlanner(rolled, Trials(trace, runs), server)
+        planner = _ManifestPlanner(*rollout_trials(loaded, runs), server)
         found = best_plan(loaded, planner, runs)
     fastest, metadata = found.summary.fastest, server.resource["metadata"]
     patch = planner.patch(fastest.plan) if fastest and fastest.plan else []

@@ -30,7 +30,7 @@ from kvsim.traces.workload import load_trace
 if TYPE_CHECKING:
     import pandas as pd
 
-WINDOW_S = 60.0
+_WINDOW_S = 60.0
 _PAUSES_S = (0, 60)
 _SLOW_START_S = 60
 
@@ -154,10 +154,14 @@ def plan_rollout(
     """The fastest rolling update that meets the SLO in every window, at the scenario's size."""
     with scenario_with_slo(scenario, overrides) as loaded:
         runs = Runs(progress)
-        trace = load_trace(loaded.workload, loaded.seed, runs.on_rows)
-        windowed = replace(loaded.slo, window_s=loaded.slo.window_s or WINDOW_S)
-        rolled = with_rollout(replace(loaded, slo=windowed), trace)
-        return best_plan(loaded, Planner(rolled, Trials(trace, runs)), runs)
+        return best_plan(loaded, Planner(*rollout_trials(loaded, runs)), runs)
+
+
+def rollout_trials(written: Scenario, runs: Runs) -> tuple[Scenario, Trials]:
+    """What a Planner takes: the scenario with a rollout and a windowed SLO, and its traffic."""
+    trace = load_trace(written.workload, written.seed, runs.on_rows)
+    windowed = replace(written.slo, window_s=written.slo.window_s or _WINDOW_S)
+    return with_rollout(replace(written, slo=windowed), trace), Trials(trace, runs)
 
 
 def best_plan(written: Scenario, planner: Planner, runs: Runs) -> RolloutPlan:
@@ -211,7 +215,7 @@ def _harshness(plan: Plan) -> tuple[float, ...]:
 def _notes(written: Scenario, scenario: Scenario) -> list[str]:
     notes = []
     if written.slo.window_s is None:
-        notes.append(f"Each window of {WINDOW_S:g} s must meet the SLO (slo.window_s).")
+        notes.append(f"Each window of {_WINDOW_S:g} s must meet the SLO (slo.window_s).")
     if written.fleet.spare_gpus is None:
         notes.append("Spare GPUs are taken to be unlimited (fleet.spare_gpus).")
     if written.changes != scenario.changes:
